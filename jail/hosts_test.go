@@ -2,15 +2,19 @@ package jail_test
 
 import (
 	"errors"
+	"fmt"
+	"io"
 	"os"
 	"os/signal"
 	"runtime"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/gojail/gojail/internal/diagnose"
 	"github.com/gojail/gojail/internal/testenv"
 	"github.com/gojail/gojail/jail"
 )
@@ -169,4 +173,93 @@ func TestCallerIgnoresItsChildren(t *testing.T) {
 	}
 	signal.Ignore(unix.SIGCHLD)
 	wantEnd(t, mustRun(t, jail.Spec{Command: shell("(exit 3) || exit $?"), Volumes: volume(t.TempDir(), "/data", "")}), jail.StatusExited, 3)
+}
+
+// A user namespace may mount a proc only with the access times of the host's.
+func TestProcWithOtherAccessTimes(t *testing.T) {
+	testenv.Heavy(t)
+	if os.Geteuid() != 0 {
+		t.Skip("only root can change them")
+	}
+	if !testenv.InChild(t, testenv.OwnMounts()) {
+		return
+	}
+	const ownProc = `assert len([p for p in os.listdir("/proc") if p.isdigit()]) == 2, os.listdir("/proc")`
+	for name, flags := range map[string]uintptr{
+		"noatime": unix.MS_NOATIME, "nodiratime": unix.MS_NODIRATIME, "strictatime": unix.MS_STRICTATIME,
+		"noatime,nodiratime":     unix.MS_NOATIME | unix.MS_NODIRATIME,
+		"strictatime,nodiratime": unix.MS_STRICTATIME | unix.MS_NODIRATIME,
+	} {
+		t.Log(name)
+		testenv.Check(t, unix.Mount("", "/proc", "", unix.MS_REMOUNT|unix.MS_BIND|flags, ""))
+		cold := coldRoute.probe(t, jail.Spec{}, ownProc)
+		if warm := warmRoute.probe(t, jail.Spec{}, ownProc); len(warm.Warnings) != len(cold.Warnings) {
+			t.Errorf("the pool fell back: %q", warm.Warnings)
+		}
+		wantValue(t, openSession(t, jail.Spec{}), "6 * 7", "42")
+		wantRunscToSeeNoHostProc(t)
+	}
+}
+
+// Nothing lets an ordinary user's jail have a relatime proc there, which an older runsc needs.
+func TestOrdinaryUserOnANoatimeProc(t *testing.T) {
+	testenv.Heavy(t)
+	if !testenv.IsChild(t) && os.Geteuid() != 0 {
+		t.Skip("only root can remount it")
+	}
+	if !testenv.InChild(t, testenv.OwnMounts()) {
+		return
+	}
+	if os.Geteuid() == 0 {
+		testenv.Check(t, unix.Mount("", "/proc", "", unix.MS_REMOUNT|unix.MS_BIND|unix.MS_NOATIME, ""))
+		user := testenv.Child(t)
+		user.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: 60999, Gid: 60999}}
+		if output, err := user.CombinedOutput(); err != nil {
+			t.Fatalf("%v: %s", err, output)
+		}
+		return
+	}
+	t.Setenv("PATH", "/usr/local/bin:/usr/bin:/bin")
+	coldRoute.probe(t, jail.Spec{}, "")
+	warmRoute.probe(t, jail.Spec{}, "")
+	if result, err := jail.Run(t.Context(), patient(underGVisor(t, jail.Spec{Command: []string{"true"}}))); err != nil {
+		wantHint(t, result, "relatime /proc")
+	}
+}
+
+func wantRunscToSeeNoHostProc(t *testing.T) {
+	stdin, typed := io.Pipe()
+	spec, mountPoint := marked(underGVisor(t, jail.Spec{Command: []string{"cat"}, Stdin: stdin}))
+	process := mustStart(t, spec)
+	var hosts unix.Stat_t
+	testenv.Check(t, unix.Stat("/proc", &hosts))
+	device := fmt.Sprintf(" %d:%d ", unix.Major(hosts.Dev), unix.Minor(hosts.Dev))
+	pids := gVisorProcesses(mountPoint)
+	exposed := func(pid int) bool { return strings.Contains(procFile(pid, "mountinfo"), device) }
+	if len(pids) == 0 || slices.ContainsFunc(pids, exposed) {
+		t.Errorf("want gVisor's processes without the host's /proc, got %v", pids)
+	}
+	typed.Close()
+	wantOutput(t, mustWait(t, process), "")
+}
+
+// RHEL 9 calls itself 5.14, and has what later kernels brought.
+func TestKernelsNumberDecidesNothing(t *testing.T) {
+	if !testenv.InChild(t, nil) {
+		return
+	}
+	dir := testenv.Tree(t, map[string]string{"secret": "private\n"})
+	testenv.Check(t, os.Chmod(dir+"/secret", 0o600))
+	spec := jail.Spec{Command: shell("cat /w/secret; touch /w/new"), Volumes: volume(dir, "/w", jail.CopyOnWrite)}
+	mustRun(t, spec) // skips where this filesystem cannot be ID-mapped
+
+	const uname26 = 0x20000
+	runtime.LockOSThread() // a personality is a thread's
+	_, _, _ = unix.Syscall(unix.SYS_PERSONALITY, uname26, 0, 0)
+	result, err := jail.Run(t.Context(), patient(spec))
+	testenv.Check(t, err)
+	wantOutput(t, result, "private\n")
+	if report := diagnose.Kernel(); report != nil {
+		t.Error(report)
+	}
 }

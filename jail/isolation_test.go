@@ -57,6 +57,28 @@ func TestGVisorWithoutAWorkingRunsc(t *testing.T) {
 	}
 }
 
+// Newer releases execute their kernel from gvisor-bin, beside the real runsc.
+func TestGVisorGivesRunscItsHelpers(t *testing.T) {
+	const runsc = `#!/bin/sh
+kernel=${0%/*}/gvisor-bin/gvisor_sentry
+[ -e $kernel ] && exec $kernel
+echo "sidecar not usable: stat $kernel" >&2`
+	dir := testenv.Tree(t, map[string]string{
+		"bin/runsc": "-> ../release/runsc", "release/runsc": runsc, "release/neighbour": "",
+		"release/gvisor-bin/gvisor_sentry": "-> ../../store/sentry", "release/gvisor-bin/broken": "-> absent",
+		"store/sentry": "#!/bin/sh\ncd ${0%/*}/..; [ -e neighbour ] || [ -w $0 ] || echo the kernel ran >&2\n",
+	})
+	t.Setenv("PATH", dir+"/bin")
+	spec := jail.Spec{Command: shell("echo ran"), Isolation: "gvisor"}
+	_, err := jail.Run(t.Context(), spec)
+	_ = wantError[*jail.SetupError](t, err, "the kernel ran")
+
+	testenv.Check(t, os.RemoveAll(dir+"/release/gvisor-bin"))
+	result, err := jail.Run(t.Context(), spec)
+	_ = wantError[*jail.SetupError](t, err, dir+"/release/gvisor-bin/gvisor_sentry")
+	wantHint(t, result, "gvisor-bin")
+}
+
 func TestGVisorCannotExecute(t *testing.T) {
 	t.Parallel()
 	for name, exitCode := range map[string]int{"no-such-program": 127, "/tmp/data": 126} {

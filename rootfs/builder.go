@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/gojail/gojail/internal/script"
+	"github.com/gojail/gojail/internal/sysfile"
 )
 
 // A builder works in the new root, with paths relative to it.
@@ -132,7 +133,7 @@ func (b *builder) mount(m *Mount) {
 	case Mask:
 		b.Try(unix.ENOENT, unix.SYS_MOUNT, "/dev/null", name, 0, unix.MS_BIND, 0)
 	case Proc:
-		b.Call(unix.SYS_MOUNT, "proc", name, "proc", unix.MS_NOSUID|unix.MS_NODEV|unix.MS_NOEXEC, 0)
+		b.mountProc(name, m.Private)
 		if m.Writable {
 			b.unseal(b.root, name, unix.MOUNT_ATTR_RDONLY)
 		}
@@ -141,6 +142,20 @@ func (b *builder) mount(m *Mount) {
 		b.Call(unix.SYS_MOUNT, "devpts", name, "devpts", unix.MS_NOSUID|unix.MS_NOEXEC, "ptmxmode=666,mode=620,max=64")
 		b.unseal(b.root, name, unix.MOUNT_ATTR_NODEV|unix.MOUNT_ATTR_RDONLY)
 	}
+}
+
+// mountProc obeys the kernel's rule that a new proc keeps access times as one that is mounted already.
+// That is the host's, unless the supervisor lends a relatime clone of it for the moment.
+func (b *builder) mountProc(name string, lent bool) {
+	if !lent {
+		flags := unix.MS_NOSUID | unix.MS_NODEV | unix.MS_NOEXEC | sysfile.AtimeFlags("/proc")
+		b.Call(unix.SYS_MOUNT, "proc", name, "proc", flags, 0)
+		return
+	}
+	b.move(b.nextSource(), b.root, name)
+	proc := b.newFilesystem("proc")
+	b.Call(unix.SYS_UMOUNT2, name, unix.MNT_DETACH)
+	b.move(proc, b.root, name)
 }
 
 // mountOverlay stacks the overlay on the tmpfs that holds its layers, which hides them.

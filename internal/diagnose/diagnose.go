@@ -1,5 +1,5 @@
 // Package diagnose works out why this host refused to build a jail, and what would help.
-// It only reads, and runs only after something has gone wrong.
+// It changes nothing, and runs only after something has gone wrong.
 package diagnose
 
 import (
@@ -20,11 +20,8 @@ func Hints(step *sandbox.StepError) []string { return thisHost().hints(step) }
 // Cgroups returns the remedies for a host on which some limit has no cgroup.
 func Cgroups() []string { return lines(thisHost().cgroupRemedies()) }
 
-// Kernel returns the kernel's release, and a remedy if it is too old.
-func Kernel() (release string, remedies []string) {
-	h := thisHost()
-	return h.release, lines(h.oldKernel())
-}
+// Kernel returns a remedy if the kernel lacks something that every jail needs.
+func Kernel() []string { return thisHost().oldKernel() }
 
 func (h host) hints(step *sandbox.StepError) []string {
 	errno, _ := errors.AsType[syscall.Errno](step.Err)
@@ -33,6 +30,8 @@ func (h host) hints(step *sandbox.StepError) []string {
 	case hints != nil:
 	case errors.Is(step.Err, sandbox.ErrNoCgroups), step.Step == sandbox.StepCreateCgroup:
 		hints = h.cgroupRemedies()
+	case step.Step == "start gVisor":
+		hints = slices.Concat(h.gvisor(step.Err), h.refusal(step, errno))
 	default:
 		hints = slices.Concat(h.oldKernel(), h.refusal(step, errno))
 	}

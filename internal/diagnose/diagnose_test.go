@@ -34,7 +34,7 @@ func madeUp(t *testing.T, differences files) host {
 	}
 	maps.Copy(tree, differences)
 	maps.DeleteFunc(tree, func(_, content string) bool { return content == "absent" })
-	return host{root: testenv.Tree(t, tree), uid: 7, executable: "/opt/bin/gojail", release: "6.8.0-31-generic"}
+	return host{root: testenv.Tree(t, tree), uid: 7, executable: "/opt/bin/gojail", calls: newestCalls}
 }
 
 func TestHints(t *testing.T) {
@@ -90,13 +90,19 @@ func TestHints(t *testing.T) {
 	}
 }
 
-func TestOldKernel(t *testing.T) {
+func TestKernelIsAskedForItsCalls(t *testing.T) {
+	step := &sandbox.StepError{Step: "make the mounts read-only", Err: unix.ENOSYS}
 	h := madeUp(t, nil)
-	for release, old := range map[string]bool{"4.19.0": true, "5.4.0-1-aws": true, "5.14.0-427.el9": true, "5.15.0": false, "6.1": false, "10.0": false, "odd": false} {
-		h.release = release
-		if got := h.hints(&sandbox.StepError{Step: "make the mounts read-only", Err: unix.ENOSYS}); strings.Contains(got[0], "5.15 or later") != old {
-			t.Errorf("%s: %q", release, got)
-		}
+	if got := h.hints(step); got[0] != SeeDoctor {
+		t.Errorf("this kernel has them all: %q", got)
+	}
+	h.calls = append([]systemCall{{"a_future_call", 511}}, h.calls...)
+	if got := h.hints(step); !strings.Contains(got[0], "lacks a_future_call: install Linux") {
+		t.Errorf("got %q", got)
+	}
+	h.root = madeUp(t, files{"proc/self/status": filtered}).root
+	if got := h.hints(step); len(got) != 2 || !strings.Contains(got[0], "seccomp filter") {
+		t.Errorf("under a filter: %q", got)
 	}
 }
 

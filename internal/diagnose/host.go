@@ -1,7 +1,6 @@
 package diagnose
 
 import (
-	"fmt"
 	"os"
 	"slices"
 	"strings"
@@ -16,16 +15,14 @@ type host struct {
 	root       string // put before every path that is read
 	uid        int
 	executable string
-	release    string
+	calls      []systemCall // that the kernel must have
 	kubernetes bool
 }
 
 func thisHost() host {
-	var name unix.Utsname
-	_ = unix.Uname(&name)
 	executable, _ := os.Executable()
 	return host{
-		uid: os.Geteuid(), executable: executable, release: unix.ByteSliceToString(name.Release[:]),
+		uid: os.Geteuid(), executable: executable, calls: newestCalls,
 		kubernetes: os.Getenv("KUBERNETES_SERVICE_HOST") != "",
 	}
 }
@@ -44,14 +41,6 @@ func (h host) sysctl(name string) string {
 
 func setSysctl(name, value string) string {
 	return "`sudo sysctl -w " + name + "=" + value + "`, and keep that in a file in /etc/sysctl.d"
-}
-
-func (h host) oldKernel() []string {
-	var version [2]int
-	if _, err := fmt.Sscanf(h.release, "%d.%d", &version[0], &version[1]); err != nil || slices.Compare(version[:], []int{5, 15}) >= 0 {
-		return nil
-	}
-	return []string{"this is Linux " + h.release + ", and gojail needs 5.15 or later: install a newer kernel"}
 }
 
 func (h host) filtered() bool { return sysfile.Number(h.read("/proc/self/status"), "Seccomp:") != 0 }

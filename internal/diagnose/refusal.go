@@ -28,8 +28,8 @@ func (h host) refusal(step *sandbox.StepError, errno syscall.Errno) []string {
 		return []string{"the kernel must be built with CONFIG_SECCOMP_FILTER"}
 	case creating && errno == unix.EINVAL:
 		return []string{"the kernel must be built with CONFIG_USER_NS, PID_NS, NET_NS, IPC_NS and UTS_NS; an emulator such as qemu-user will not do"}
-	case errno == unix.ENOSYS:
-		return h.filter()
+	case errno == unix.ENOSYS && h.filtered():
+		return append(h.filter(), "if the filter allows them, "+newerKernel)
 	case !denied:
 		return nil
 	case step.Step == "mount" && step.Object == "/proc":

@@ -7,16 +7,19 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/gojail/gojail/internal/diagnose"
 	"github.com/gojail/gojail/internal/sysfile"
 	"github.com/gojail/gojail/jail"
 )
 
-// kernel only warns: a distribution may have brought back what is needed, and start will tell.
 func kernel() Check {
-	release, remedies := diagnose.Kernel()
-	if len(remedies) > 0 {
-		return found(Warning, "Linux %s is too old", release).with(remedies...)
+	var name unix.Utsname
+	_ = unix.Uname(&name)
+	release := unix.ByteSliceToString(name.Release[:])
+	if remedies := diagnose.Kernel(); len(remedies) > 0 {
+		return found(Failed, "Linux %s lacks system calls that every jail needs", release).with(remedies...)
 	}
 	return found(OK, "Linux %s", release)
 }

@@ -16,7 +16,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 
 	"github.com/gojail/gojail/internal/namespaces"
@@ -29,20 +28,11 @@ import (
 type Backend struct {
 	shells  namespaces.Backend
 	filter  *seccomp.Filter // of the shells
-	runsc   string
+	runsc   installation
 	init    string
 	volumes bool
 	// What a dynamically linked init needs, or nothing.
 	libraries []rootfs.Mount
-}
-
-// findRunsc returns a real path, which can be mounted.
-func findRunsc() (string, error) {
-	found, err := exec.LookPath("runsc")
-	if err != nil {
-		return "", errors.New("--isolation gvisor needs runsc, which is not on PATH: install gVisor (on Debian and Ubuntu: apt install runsc)")
-	}
-	return filepath.EvalSymlinks(found)
 }
 
 // New returns a back end for plans whose Init is the given binary. volumes says that they

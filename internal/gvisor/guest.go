@@ -27,6 +27,7 @@ type guest struct {
 	control    socket // package pid1's; it is runsc's stdin
 	signaller  socket
 	complaints socket // runsc's stdout and stderr, which the program never has
+	runscDir   string // on the host
 
 	script   *script.Script
 	deadline script.FD
@@ -35,7 +36,7 @@ type guest struct {
 
 // boot returns while gVisor is still starting.
 func (b *Backend) boot(ctx context.Context, plan *sandbox.Plan, limits sandbox.Limits, streams []int) (_ *guest, err error) {
-	g := &guest{script: script.New()}
+	g := &guest{script: script.New(), runscDir: b.runsc.dir}
 	control, signaller, complaints := -1, -1, -1
 	defer func() {
 		if sysfile.Close(control, signaller, complaints); err != nil {
@@ -137,6 +138,7 @@ func (g *guest) explainLoss() error {
 	_ = g.complaints.SetReadDeadline(time.Now().Add(lastWords))
 	said, _ := io.ReadAll(io.LimitReader(g.complaints, maxLength))
 	if line, _, _ := strings.Cut(strings.TrimSpace(string(said)), "\n"); line != "" {
+		line = strings.ReplaceAll(line, bundle+sidecars, g.runscDir+sidecars)
 		return fmt.Errorf("%w: runsc says: %s", sandbox.ErrLost, line)
 	}
 	return sandbox.ErrLost

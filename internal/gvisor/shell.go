@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/gojail/gojail/internal/namespaces"
 	"github.com/gojail/gojail/internal/oci"
 	"github.com/gojail/gojail/internal/sandbox"
 	"github.com/gojail/gojail/rootfs"
@@ -47,14 +48,14 @@ func (b *Backend) shellPlan(plan *sandbox.Plan, limits sandbox.Limits) *sandbox.
 	root := plan.Root.ForNesting()
 	root.Mounts = append(root.Mounts,
 		rootfs.Mount{Kind: rootfs.File, Target: bundle + "/config.json", Source: string(oci.Guest(&plan.Root, guestRoot))},
-		rootfs.Mount{Kind: rootfs.Bind, Target: runscPath, Source: b.runsc, IsFile: true, Private: true},
 		rootfs.Mount{Kind: rootfs.Bind, Target: guestRoot + oci.GuestInit, Source: b.init, IsFile: true, Private: true},
 		rootfs.Mount{Kind: rootfs.Tmpfs, Target: statePath, Size: 1 << 20, Writable: true}, // after the plan's: see Handles
 	)
 	for _, dir := range [...]string{oci.GuestJail, oci.Empty, "/proc", "/dev", "/sys", "/tmp"} {
 		root.Mounts = append(root.Mounts, rootfs.Mount{Kind: rootfs.Dir, Target: guestRoot + dir})
 	}
-	root.Mounts = append(root.Mounts, b.libraries...)
+	root.Mounts = slices.Concat(root.Mounts, b.runsc.mounts, b.libraries)
+	namespaces.PreferRelatimeProc(&root) // older releases of runsc start with no other
 	return &sandbox.Plan{
 		Root: root, UID: user, GID: user, Limits: shellLimits(limits), Filter: b.filter,
 		CgroupParent: plan.CgroupParent, RequireCgroups: plan.RequireCgroups, Init: plan.Init,

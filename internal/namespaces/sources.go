@@ -50,25 +50,34 @@ func cloneSource(m rootfs.Mount) (int, error) {
 	return unix.OpenTree(source, "", uint(m.CloneFlags()))
 }
 
+const wholeTree = unix.AT_EMPTY_PATH | unix.AT_RECURSIVE
+
 func (j *jail) mapOwner(fd int, m rootfs.Mount) error {
-	const whole = unix.AT_EMPTY_PATH | unix.AT_RECURSIVE
 	// A clone is a peer of the host's mount, which would get whatever the jail mounts on it.
-	if err := unix.MountSetattr(fd, "", whole, &unix.MountAttr{Propagation: unix.MS_PRIVATE}); err != nil {
+	if err := unix.MountSetattr(fd, "", wholeTree, &unix.MountAttr{Propagation: unix.MS_PRIVATE}); err != nil {
 		return &sandbox.StepError{Step: "detach", Object: m.Source, Err: err}
+	}
+	if m.Kind == rootfs.Proc {
+		return setRelatime(fd)
 	}
 	mapping, err := callerAsNobody(j.plan.Init)
 	if err != nil {
 		return err
 	}
-	if m.Kind == rootfs.Overlay && !kernelAtLeast(5, 19) {
-		err = errors.New("an overlay needs Linux 5.19 for that")
+	if m.Kind == rootfs.Overlay && !m.IsFile && overlayRefusesMapped(m, mapping) {
+		err = errors.New("this kernel's overlay takes no ID-mapped layer, as that of Linux 5.19 does")
 	} else {
-		err = unix.MountSetattr(fd, "", whole, &unix.MountAttr{Attr_set: unix.MOUNT_ATTR_IDMAP, Userns_fd: uint64(mapping)})
+		err = setMapping(fd, mapping)
 	}
 	if err != nil {
 		return needsNoMapping([]rootfs.Mount{m}, err)
 	}
 	return nil
+}
+
+func setMapping(mount, mapping int) error {
+	attributes := unix.MountAttr{Attr_set: unix.MOUNT_ATTR_IDMAP, Userns_fd: uint64(mapping)}
+	return unix.MountSetattr(mount, "", wholeTree, &attributes)
 }
 
 // needsNoMapping lets read-only mounts do with what everyone may read.
@@ -116,12 +125,4 @@ func callerAsNobody(binary string) (int, error) {
 	}
 	idMapping.fd, err = sysfile.Open(unix.AT_FDCWD, "/proc/"+strconv.Itoa(pid)+"/ns/user", unix.O_RDONLY)
 	return idMapping.fd, err
-}
-
-func kernelAtLeast(major, minor int) bool {
-	var name unix.Utsname
-	var have [2]int
-	_ = unix.Uname(&name)
-	_, _ = fmt.Sscanf(unix.ByteSliceToString(name.Release[:]), "%d.%d", &have[0], &have[1])
-	return have[0] > major || have[0] == major && have[1] >= minor
 }

@@ -38,6 +38,8 @@ func Guest(layout *rootfs.Layout, root string) []byte {
 			separate = append(separate, m.Target)
 		}
 	}
+	// These are gVisor's, not the host's. Without CAP_SETFCAP, init could not map user 0 for the program.
+	inits := capabilities("CAP_CHOWN", "CAP_KILL", "CAP_SETFCAP", "CAP_SETUID", "CAP_SYS_ADMIN")
 	return config(object{
 		// Read-only already. runsc would fail to remount it, as its flags are locked.
 		"root":   object{"path": root},
@@ -45,7 +47,7 @@ func Guest(layout *rootfs.Layout, root string) []byte {
 		"process": object{
 			"args": []string{pid1.Name}, "env": []string{"PATH=/"}, "cwd": "/",
 			"user":            object{"uid": 0, "gid": 0},
-			"capabilities":    capabilities("CAP_CHOWN", "CAP_KILL", "CAP_SETUID", "CAP_SYS_ADMIN"),
+			"capabilities":    inits,
 			"noNewPrivileges": true,
 		},
 		"linux": object{"namespaces": namespaces("pid", "network", "ipc", "uts", "mount")},
