@@ -11,10 +11,22 @@ import (
 func (e *examination) cgroups() Check {
 	by := e.first.EnforcedBy
 	if by.Memory == by.Pids && by.Pids == by.CPU && strings.HasPrefix(by.CPU, "cgroup") {
-		return found(OK, "cgroup v%s, with the memory, pids and cpu controllers", strings.TrimPrefix(by.CPU, "cgroup"))
+		const all = "cgroup v%s, with the memory, pids and cpu controllers"
+		if by.CPU == "cgroup2" && e.firstChildIsKilled() {
+			return found(Warning, all+"; but this kernel kills a process that is cloned into a cgroup once cgroup.kill "+
+				"has been used on the caller's, so jails join theirs afterwards, which is slower", "2").
+				with("update the kernel, or start gojail in a new cgroup, as `systemd-run --scope` does")
+		}
+		return found(OK, all, strings.TrimPrefix(by.CPU, "cgroup"))
 	}
 	warning, _, _ := strings.Cut(strings.Join(e.first.Warnings, "; "), "; `gojail doctor`")
 	return found(Warning, "%s", warning).with(diagnose.Cgroups()...)
+}
+
+// firstChildIsKilled reports whether init had to fork twice, so that the program is not process 2.
+func (e *examination) firstChildIsKilled() bool {
+	result := e.shell("echo $$", jail.Limits{})
+	return succeeded(result) && result.Stdout != "2\n"
 }
 
 // held reports a limit that held, with a warning if no cgroup was behind it.

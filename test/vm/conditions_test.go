@@ -199,3 +199,22 @@ func TestConditionsOfShortage(t *testing.T) {
 		wantMention(t, []string{checkNamed(t, full.doctor(t), "audit log").Detail}, "full")
 	})
 }
+
+// Linux 6.1.170 kills a child that is cloned into a cgroup, once its parent's cgroup has been killed.
+func TestConditionsAfterACgroupKill(t *testing.T) {
+	needGuest(t)
+	const top = "/sys/fs/cgroup/killed"
+	change(t, "mkdir -p "+top+"/shell; echo 1 >"+top+"/cgroup.kill", "rmdir "+top+"/shell "+top)
+	killed := scene("echo 0 >" + top + `/shell/cgroup.procs; exec "$1"`)
+	if got := killed.must(t, "gojail-plain --require-cgroups --pids-limit 1 -- echo ran"); got != "ran" {
+		t.Errorf("want one run, got %q", got)
+	}
+	killed.wantLimits(t, "")
+
+	asIs.must(t, "chown -R 1000 "+top)
+	report := asUser.within(killed).doctor(t) // which tries every wall
+	wantMention(t, []string{checkNamed(t, report, "cgroups").Detail}, "cgroup.kill")
+	if !report.OK || report.EnforcedBy.Memory != "cgroup2" {
+		t.Errorf("%+v", report)
+	}
+}

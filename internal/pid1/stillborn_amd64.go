@@ -1,0 +1,3 @@
+package pid1
+
+const sysWaitid = 247
