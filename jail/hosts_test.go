@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
@@ -213,6 +214,9 @@ func TestOrdinaryUserOnANoatimeProc(t *testing.T) {
 	if os.Geteuid() == 0 {
 		testenv.Check(t, unix.Mount("", "/proc", "", unix.MS_REMOUNT|unix.MS_BIND|unix.MS_NOATIME, ""))
 		user := testenv.Child(t)
+		user.Path = t.TempDir() + "/test" // gVisor's init is mounted by its path, which the user must reach
+		testenv.Check(t, os.WriteFile(user.Path, []byte(testenv.Content(t, "/proc/self/exe")), 0o755))
+		testenv.Check(t, os.Chmod(filepath.Join(user.Path, "../.."), 0o755))
 		user.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: 60999, Gid: 60999}}
 		if output, err := user.CombinedOutput(); err != nil {
 			t.Fatalf("%v: %s", err, output)
