@@ -82,6 +82,7 @@ func writeConfinement(s *script.Script, plan *sandbox.Plan, streams int) (deadli
 		s.Call(unix.SYS_READLINKAT, unix.AT_FDCWD, "/proc/self", pid, pidLength)
 		s.Step("map the jail's user in gVisor", "")
 		s.Call(unix.SYS_UNSHARE, unix.CLONE_NEWUSER)
+		denySetgroups(s)
 		script.WriteFile(s, "/proc/self/gid_map", 0, 0, fmt.Sprint(plan.GID, owner, 1))
 		script.WriteFile(s, "/proc/self/uid_map", 0, 0, fmt.Sprint(plan.UID, owner, 1))
 		s.Step("enter the jail's root", "") // which also rules out further user namespaces

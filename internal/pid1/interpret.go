@@ -28,7 +28,7 @@ func interpret() {
 			load()
 			next = 0
 		case Fork:
-			program = fork(0, op.Args[1])
+			program = forkInto(op.Args[1])
 			if result = program; program == 0 {
 				blockSignals(0)
 				continue
