@@ -17,15 +17,23 @@ var probePrelude string
 type route string
 
 const (
-	coldRoute   route = "cold"
-	warmRoute   route = "warm"
-	gvisorRoute route = "gvisor"
+	coldRoute    route = "cold"
+	warmRoute    route = "warm"
+	sessionRoute route = "session"
+	gvisorRoute  route = "gvisor"
 )
 
-// onEachRoute runs a test in parallel on all routes but the exceptions.
+var everyRoute = []route{coldRoute, warmRoute, sessionRoute, gvisorRoute}
+
+// onEachRoute is onEveryRoute for a test that needs a program which ends with its code.
 func onEachRoute(t *testing.T, test func(t *testing.T, via route), exceptions ...route) {
+	onEveryRoute(t, test, append(exceptions, sessionRoute)...)
+}
+
+// onEveryRoute runs a test in parallel on all routes but the exceptions.
+func onEveryRoute(t *testing.T, test func(t *testing.T, via route), exceptions ...route) {
 	t.Parallel()
-	for _, via := range []route{coldRoute, warmRoute, gvisorRoute} {
+	for _, via := range everyRoute {
 		if !slices.Contains(exceptions, via) {
 			t.Run(string(via), func(t *testing.T) {
 				t.Parallel()
@@ -50,11 +58,18 @@ func (via route) open(t *testing.T, spec jail.Spec) func(code string) jail.Resul
 		testenv.Heavy(t)
 		testenv.Program(t, "runsc")
 		spec.Isolation = "gvisor"
-	case warmRoute:
+	case warmRoute, sessionRoute:
 		pool, err := jail.NewPool(t.Context(), spec, jail.PoolOptions{})
 		mustHaveRun(t, err)
 		t.Cleanup(func() { pool.Close() })
-		run = func(code string) (jail.Result, error) { return pool.Run(t.Context(), jail.Job{Code: code}) }
+		var job jail.Job
+		if via == sessionRoute {
+			job.Session = "probe"
+		}
+		run = func(code string) (jail.Result, error) {
+			job.Code = code
+			return pool.Run(t.Context(), job)
+		}
 	}
 	return func(code string) jail.Result {
 		t.Helper()
@@ -70,6 +85,10 @@ func (via route) probe(t *testing.T, spec jail.Spec, code string) jail.Result {
 	result := via.open(t, spec)(code + "\nprint('held')")
 	wantOutput(t, result, "held\n")
 	return result
+}
+
+func probeEveryRoute(t *testing.T, spec jail.Spec, code string, exceptions ...route) {
+	onEveryRoute(t, func(t *testing.T, via route) { via.probe(t, spec, code) }, exceptions...)
 }
 
 func probeEachRoute(t *testing.T, spec jail.Spec, code string, exceptions ...route) {

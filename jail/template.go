@@ -107,6 +107,7 @@ func (t *template) plan() (*plan, error) {
 	}
 	walls, jails := *plan.walls, t.pool.spares()
 	walls.Root, walls.ProxyPort, walls.HasOneUser = walls.Root.ForNesting(), 0, false
+	walls.Nests = true
 	walls.Limits = sandbox.Limits{
 		Memory: max(walls.Limits.Memory, memoryForModules) + int64(jails)*memoryForEachInit,
 		Pids:   min(jails*(walls.Limits.Pids+2)+spareThreads, maxPids), // RLIMIT_NPROC counts nested jails too

@@ -42,7 +42,8 @@ func (m Mount) CloneFlags() int {
 
 // Apply writes the calls that build the layout and make it the root. sources holds a
 // descriptor for each of Sources; if it is empty, init opens them with its own rights.
-func (l *Layout) Apply(s *script.Script, sources []script.FD) (scratch []script.FD) {
+// configure writes what happens in the new root before it is made read-only.
+func (l *Layout) Apply(s *script.Script, sources []script.FD, configure func()) (scratch []script.FD) {
 	b := builder{Script: s, layout: l, sources: sources}
 	if len(sources) == 0 {
 		for _, m := range l.Sources() {
@@ -61,6 +62,7 @@ func (l *Layout) Apply(s *script.Script, sources []script.FD) (scratch []script.
 	for i := range l.Mounts {
 		b.mount(&l.Mounts[i])
 	}
+	configure()
 	b.seal()
 	s.Step("enter the jail's root", "")
 	s.Call(unix.SYS_PIVOT_ROOT, ".", ".")
@@ -81,7 +83,7 @@ func (l *Layout) ForNesting() Layout {
 
 // Renew writes the calls for a jail nested in one that has this layout already: all that
 // holds state is replaced, and what lay beneath it is put back.
-func (l *Layout) Renew(s *script.Script) (scratch []script.FD) {
+func (l *Layout) Renew(s *script.Script, configure func()) (scratch []script.FD) {
 	b := builder{Script: s, layout: l}
 	var renewed []*Mount
 	for i := range l.Mounts {
@@ -105,6 +107,7 @@ func (l *Layout) Renew(s *script.Script) (scratch []script.FD) {
 	for _, m := range renewed {
 		b.mount(m)
 	}
+	configure()
 	b.seal()
 	return b.scratch
 }

@@ -74,6 +74,8 @@ func argumentRules() []Rule {
 		allow("threads and processes, but no new namespace", "clone", masked(0, newNamespaces, 0)),
 		deny(unix.EPERM, "TIOCSTI types into a terminal", "ioctl", intIs(1, unix.TIOCSTI)),
 		deny(unix.EPERM, "TIOCLINUX pastes into a console", "ioctl", intIs(1, unix.TIOCLINUX)),
+		deny(unix.EPERM, "a lease stalls whoever else opens the file", "fcntl", intIs(1, unix.F_SETLEASE)),
+		deny(unix.EPERM, "a delegation stalls whoever changes the file or directory", "fcntl", intIs(1, unix.F_SETDELEG)),
 		allow("personalities that only change what uname says", "personality", masked(0, math.MaxUint32&^(perLinux32|uname26), 0)),
 		allow("ask for the current personality", "personality", intIs(0, math.MaxUint32)),
 	}

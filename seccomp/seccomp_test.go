@@ -152,7 +152,7 @@ func TestPlainCallsAreCacheable(t *testing.T) {
 			nr, _ := a.number(name)
 			return run(a.audit(), nr, args{}) != killed
 		})
-		if got := strings.Join(uncached, " "); got != "clone ioctl personality prlimit64 socket socketpair" {
+		if got := strings.Join(uncached, " "); got != "clone fcntl ioctl personality prlimit64 socket socketpair" {
 			t.Errorf("arguments are read for %s", got)
 		}
 	})

@@ -105,7 +105,7 @@ func (g *Group) Has(controller Controllers) bool { return g.dir(controller) >= 0
 func (g *Group) Tighten(limits Limits) error {
 	var errs [3]error
 	if dir := g.dir(Memory); dir >= 0 && limits.Memory != g.limits.Memory {
-		errs[0] = g.limitMemory(dir, strconv.FormatInt(limits.Memory, 10))
+		errs[0] = g.limitMemory(dir, limits.Memory)
 	}
 	if dir := g.dir(Pids); dir >= 0 && limits.Pids != g.limits.Pids {
 		errs[1] = sysfile.Write(dir, "pids.max", strconv.Itoa(limits.Pids))
@@ -117,9 +117,13 @@ func (g *Group) Tighten(limits Limits) error {
 	return errors.Join(errs[:]...)
 }
 
-func (g *Group) limitMemory(dir int, bytes string) error {
+func (g *Group) limitMemory(dir int, limit int64) error {
+	bytes := strconv.FormatInt(limit, 10)
 	if g.version == 1 {
 		if err := sysfile.Write(dir, "memory.limit_in_bytes", bytes); err != nil {
+			return err
+		}
+		if err := g.limitSockets(dir, limit); err != nil {
 			return err
 		}
 		err := sysfile.Write(dir, "memory.memsw.limit_in_bytes", bytes)

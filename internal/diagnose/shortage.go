@@ -13,11 +13,15 @@ import (
 // shortage explains the errors that mean that something has run out.
 func (h host) shortage(step string, errno syscall.Errno) []string {
 	switch errno {
-	case unix.EMFILE, unix.ETOOMANYREFS:
+	case unix.ETOOMANYREFS:
+		return []string{"the jail's user has too many descriptors in flight on Unix sockets, in other jails or processes: end the one " +
+			"that keeps them there, or raise `ulimit -Hn` (now " + hardLimit(unix.RLIMIT_NOFILE) + ") above their number"}
+	case unix.EMFILE:
 		return []string{"this process may have only " + hardLimit(unix.RLIMIT_NOFILE) + " open files: raise that with `ulimit -n 4096` " +
 			"(LimitNOFILE= in a systemd unit, --ulimit nofile= in Docker), or run fewer jails at once"}
 	case unix.ENFILE:
-		return []string{"the machine is out of open files: raise fs.file-max, which is " + h.sysctl("fs.file-max")}
+		return []string{"the machine is out of open files: raise fs.file-max, which is " + h.sysctl("fs.file-max") +
+			"; or this user is out of pipe buffers, unless fs.pipe-user-pages-hard is 0 (it is " + h.sysctl("fs.pipe-user-pages-hard") + ")"}
 	case unix.ENOMEM:
 		return []string{"the machine, or the cgroup that gojail runs in, is out of memory: free some, or run fewer jails at once"}
 	case unix.EAGAIN:

@@ -57,7 +57,7 @@ func (b *Backend) shellPlan(plan *sandbox.Plan, limits sandbox.Limits) *sandbox.
 	root.Mounts = slices.Concat(root.Mounts, b.runsc.mounts, b.libraries)
 	namespaces.PreferRelatimeProc(&root) // older releases of runsc start with no other
 	return &sandbox.Plan{
-		Root: root, UID: user, GID: user, Limits: shellLimits(limits), Filter: b.filter,
+		Root: root, UID: user, GID: user, Limits: shellLimits(limits), Filter: b.filter, Nests: true,
 		CgroupParent: plan.CgroupParent, RequireCgroups: plan.RequireCgroups, Init: plan.Init,
 	}
 }

@@ -90,6 +90,8 @@ func writeConfinement(s *script.Script, plan *sandbox.Plan, streams int) (deadli
 		s.Call(unix.SYS_CHDIR, "/")
 		s.Step("set the resource limits", "")
 		s.Call(unix.SYS_PRLIMIT64, 0, unix.RLIMIT_CORE, s.Words(0, 0), 0)
+		openFiles := sandbox.OpenFilesHere()
+		s.Call(unix.SYS_PRLIMIT64, 0, unix.RLIMIT_NOFILE, s.Words(openFiles, openFiles), 0)
 		s.Step("drop capabilities", "")
 		s.Call(pid1.ClearBoundingSet)
 		s.Call(unix.SYS_PRCTL, unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)

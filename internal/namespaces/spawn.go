@@ -99,6 +99,7 @@ func (j *jail) startNewInit(fork Forker) error {
 	j.initPid, j.initFD, err = spawnInit(j.plan.Init, theirs, []uintptr{
 		unix.CAP_SYS_ADMIN, unix.CAP_NET_ADMIN, unix.CAP_SETUID, unix.CAP_SETGID, unix.CAP_SETPCAP,
 		unix.CAP_DAC_OVERRIDE, // an overlay keeps its mounter's rights, and needs this one in its work directory
+		unix.CAP_SYS_RESOURCE, // for the user namespace's own quotas
 		unix.CAP_SETFCAP,      // to map the root of an outer user namespace
 	})
 	return err

@@ -97,6 +97,9 @@ func (j *jail) check() (wait time.Duration) {
 			j.Kill(sandbox.OutOfMemory)
 		}
 	}
+	if j.group.CountsSocketsApart() && !j.plan.Nests {
+		wait = min(wait, j.checkSockets())
+	}
 	if j.limits.CPUTime > 0 {
 		wait = checkInterval
 		if j.usage(false).CPU >= j.limits.CPUTime {
@@ -112,6 +115,18 @@ func (j *jail) check() (wait time.Duration) {
 		wait = min(wait, left)
 	}
 	return wait
+}
+
+// checkSockets holds the network's buffers and all other memory to the one limit.
+func (j *jail) checkSockets() (wait time.Duration) {
+	sockets := j.group.SocketMemory()
+	if sockets == 0 {
+		return 10 * checkInterval
+	}
+	if sockets+j.group.UnreclaimableMemory() > j.limits.Memory {
+		j.Kill(sandbox.OutOfMemory)
+	}
+	return checkInterval
 }
 
 func (j *jail) Usage() sandbox.Usage { return j.usage(true) }

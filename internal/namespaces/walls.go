@@ -30,6 +30,7 @@ func (j *jail) writeNamespaces() {
 	s.Call(unix.SYS_SETHOSTNAME, sandbox.Hostname, len(sandbox.Hostname))
 	s.Call(unix.SYS_SETDOMAINNAME, "(none)", len("(none)"))
 	j.raiseLoopback()
+	j.raiseOpenFiles()
 	s.Step("give up gaining privileges", "")
 	s.Call(pid1.ClearBoundingSet)
 	s.Call(unix.SYS_PRCTL, unix.PR_SET_NO_NEW_PRIVS, 1)
@@ -84,9 +85,9 @@ func (j *jail) writeSurroundings(streams, sources int) {
 	s.Step("receive the streams", "")
 	received := s.Receive(streams + sources)
 	if j.nested {
-		j.handed = j.plan.Root.Renew(s)
+		j.handed = j.plan.Root.Renew(s, j.shareInotify)
 	} else {
-		j.handed = j.plan.Root.Apply(s, received[streams:])
+		j.handed = j.plan.Root.Apply(s, received[streams:], j.shareInotify)
 	}
 	if j.plan.ProxyPort != 0 {
 		j.listenForProxy()
@@ -111,6 +112,7 @@ func (j *jail) writeConfinement(cgroups int) {
 	s.Call(unix.SYS_UNSHARE, unix.CLONE_NEWCGROUP)
 	j.leadOwnGroup()
 	j.limitResources()
+	j.shareQuotas()
 	j.dropCapabilities() // after all that needs them
 	if !j.plan.Profile {
 		j.loadFilter()
@@ -119,6 +121,7 @@ func (j *jail) writeConfinement(cgroups int) {
 	s.Call(unix.SYS_READ, j.initConfined, s.Words(0), 8).Want = 8
 	s.Step("report to the supervisor", "")
 	s.Report(pid1.Ready, j.handed...)
+	j.limitOpenFiles() // after the report, which passes descriptors
 	s.Step("close the descriptors of the set-up", "")
 	if j.hasChannel {
 		s.CloseAllBut(0, 1, 2, j.deadline, sandbox.ChannelFD)
@@ -134,7 +137,7 @@ func (j *jail) writeLaunch(program *sandbox.Program) {
 	s := j.script
 	if !j.group.Has(cgroup.Pids) {
 		s.Step("limit the number of processes", "") // counted per user namespace, with init
-		s.Call(unix.SYS_PRLIMIT64, 0, unix.RLIMIT_NPROC, j.rlimit(unix.RLIMIT_NPROC, program.Limits.Pids+1), 0)
+		j.lowerLimit(unix.RLIMIT_NPROC, int64(program.Limits.Pids)+1)
 	}
 	program.WriteStart(s, j.deadline)
 	if j.plan.Profile { // last, since it may deny any of the calls above
@@ -225,26 +228,7 @@ func (j *jail) dropCallersStanding() {
 	s.Step("give up the caller's priority", "")
 	script.WriteFile(s, "/proc/self/oom_score_adj", 0, 0, "1000")
 	s.Try(unix.EPERM, unix.SYS_SCHED_SETSCHEDULER, 0, unix.SCHED_NORMAL, s.Words(0))
-}
-
-func (j *jail) limitResources() {
-	s := j.script
-	s.Step("set the resource limits", "")
-	none := s.Words(0, 0)
-	s.Call(unix.SYS_PRLIMIT64, 0, unix.RLIMIT_CORE, none, 0)
-	s.Call(unix.SYS_PRLIMIT64, 0, unix.RLIMIT_RTPRIO, none, 0) // real-time tasks escape the CPU quota
-	s.Call(unix.SYS_PRLIMIT64, 0, unix.RLIMIT_NICE, none, 0)
-	s.Try(unix.EACCES, unix.SYS_SETPRIORITY, unix.PRIO_PROCESS, 0, 0) // can now only lower it
-	s.Call(unix.SYS_PRLIMIT64, 0, unix.RLIMIT_NOFILE, j.rlimit(unix.RLIMIT_NOFILE, sandbox.OpenFiles), 0)
-}
-
-// rlimit stores a soft and hard limit, no higher than the one that the jail inherits.
-func (j *jail) rlimit(resource, limit int) script.Pointer {
-	var inherited unix.Rlimit
-	if unix.Getrlimit(resource, &inherited) == nil && inherited.Max < uint64(limit) {
-		limit = int(inherited.Max)
-	}
-	return j.script.Words(limit, limit)
+	s.Call(unix.SYS_PERSONALITY, 0) // a debugger or setarch may have turned address randomisation off
 }
 
 func (j *jail) dropCapabilities() {

@@ -19,6 +19,14 @@ const Hostname = "gojail"
 // OpenFiles bounds the descriptors of each process in a jail.
 const OpenFiles = 4096
 
+// OpenFilesHere is OpenFiles, or less where that is too near the caller's own hard limit. The
+// rest is room in which other jails can pass descriptors, whatever this one keeps in flight.
+func OpenFilesHere() int64 {
+	var limit syscall.Rlimit
+	_ = syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit) // fails only for an unknown resource
+	return int64(min(OpenFiles, limit.Max-limit.Max/3))
+}
+
 // A Plan is a jail without its program. It is not changed once made.
 type Plan struct {
 	Root     rootfs.Layout
@@ -30,6 +38,9 @@ type Plan struct {
 	Trace   bool // the filter hands its denials to the supervisor
 	// HasOneUser says that the filter lets the program make no user namespace, in which other IDs would exist.
 	HasOneUser bool
+	// Nests says that the program is ours, and builds jails. They take the shares of the user's
+	// quotas, and would have to divide this jail's among them.
+	Nests bool
 
 	CgroupParent   string
 	RequireCgroups bool
