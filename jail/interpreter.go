@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/gojail/gojail/internal/pyhost"
 	"github.com/gojail/gojail/internal/sandbox"
@@ -16,12 +17,15 @@ import (
 type interpreter struct {
 	cell    *cell
 	channel *pyhost.Channel
+	pauseAt time.Time // see pauseAfter
 }
 
 // startInterpreter runs the plan's program, with no deadline, and waits until it is ready.
 // What it prints until then is dropped, unless it explains a failure.
 func (s *supervisor) startInterpreter(ctx context.Context, plan *plan) (*interpreter, error) {
-	c, err := s.newCell(ctx, plan.walls, s.backend.Prepare, true)
+	walls := *plan.walls
+	walls.Pauses = true
+	c, err := s.newCell(ctx, &walls, s.backend.Prepare, true)
 	if err != nil {
 		return nil, err
 	}
@@ -36,7 +40,7 @@ func (s *supervisor) startInterpreter(ctx context.Context, plan *plan) (*interpr
 	_, _, _ = stdout.Finish(nil)
 	complaint, _, _ := stderr.Finish(nil)
 	if err == nil {
-		return &interpreter{c, channel}, nil
+		return &interpreter{cell: c, channel: channel}, nil
 	}
 	defer c.close()
 	if preload, ok := errors.AsType[pyhost.PreloadError](err); ok {

@@ -53,11 +53,11 @@ func (b *Backend) boot(ctx context.Context, plan *sandbox.Plan, limits sandbox.L
 		return nil, err
 	}
 	// Both scripts are small enough to wait in the socket.
-	writeInit(g.script)
+	g.deadline = writeInit(g.script)
 	if err = g.control.send(g.script.Flush(), signaller); err != nil {
 		return nil, err
 	}
-	g.deadline = writeConfinement(g.script, plan, len(streams))
+	writeConfinement(g.script, plan, len(streams), g.deadline)
 	if err = g.control.send(g.script.Flush(), streams...); err != nil {
 		return nil, err
 	}

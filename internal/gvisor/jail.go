@@ -3,7 +3,6 @@ package gvisor
 import (
 	"context"
 	"errors"
-	"io"
 	"os"
 	"sync"
 	"sync/atomic"
@@ -19,7 +18,6 @@ import (
 
 const (
 	bootLimit     = time.Minute
-	signalLimit   = time.Second
 	checkInterval = 10 * time.Millisecond
 	// The guest's init keeps the deadline, and the supervisor steps in if it is late.
 	deadlineGrace = 50 * time.Millisecond
@@ -39,7 +37,7 @@ type jail struct {
 	bootCPU  time.Duration
 
 	signaling   sync.Mutex
-	undelivered int // signals that the signaller has yet to answer for
+	undelivered int // scripts that the signaller has yet to answer for
 	over        atomic.Bool
 }
 
@@ -83,6 +81,9 @@ func (j *jail) Launch(ctx context.Context, program *sandbox.Program) error {
 		j.guest = tighter
 	}
 	g := j.guest
+	if g.pid != 0 { // it has been waiting, and someone may have stopped it
+		defer time.AfterFunc(sandbox.Stalled, g.shell.Resume).Stop()
+	}
 	j.handles = *g.shell.Handles()
 	j.handles.Scratch = j.handles.Scratch[:len(j.plan.Root.Scratch())]
 	j.handles.Pids = "fallback" // gVisor's RLIMIT_NPROC; a cgroup sees only gVisor's threads
@@ -166,29 +167,6 @@ func (j *jail) watch() (pid1.Report, error) {
 			j.Kill(sandbox.Timeout)
 		}
 	}
-}
-
-func (j *jail) Signal(signal syscall.Signal) error {
-	if j.over.Load() {
-		return os.ErrProcessDone
-	}
-	target := j.guest.pid
-	if target == 0 {
-		return os.ErrProcessDone
-	} else if signal == unix.SIGINT {
-		target = -target
-	}
-	j.signaling.Lock()
-	defer j.signaling.Unlock()
-	if j.guest.signaller.send(signalScript(signal, target)) != nil {
-		return os.ErrProcessDone
-	}
-	// An interrupt that is still on its way when a session's step ends would hit the next one.
-	_ = j.guest.signaller.SetReadDeadline(time.Now().Add(signalLimit))
-	j.undelivered++
-	answered, _ := io.ReadFull(j.guest.signaller, make([]byte, j.undelivered))
-	j.undelivered -= answered
-	return nil
 }
 
 func (j *jail) Kill(end sandbox.End) { j.guest.shell.Kill(end) }

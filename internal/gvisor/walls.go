@@ -21,8 +21,8 @@ const pidLength = 16
 
 // writeInit splits init in two. The first stays outside the program's PID namespace as the
 // signaller, and executes what comes on a socket of its own: gVisor has no pidfd, and the host
-// cannot name a process in it. The script goes on in the second.
-func writeInit(s *script.Script) {
+// cannot name a process in it. The script goes on in the second. Both have the timer for the deadline.
+func writeInit(s *script.Script) (deadline script.FD) {
 	s.Step("close runsc's descriptors", "")
 	s.CloseAllBut()
 	s.Step("trim", "/dev")
@@ -35,6 +35,9 @@ func writeInit(s *script.Script) {
 	s.Call(unix.SYS_FCHOWNAT, unix.AT_FDCWD, dev, initUser, -1, 0)
 
 	s.Step("create the PID namespace in gVisor", "")
+	reserved := reserveStreams(s)
+	deadline = s.Open(unix.SYS_TIMERFD_CREATE, unix.CLOCK_MONOTONIC, unix.TFD_CLOEXEC)
+	s.Close(reserved...)
 	received := s.Receive(1)[0]
 	socket := s.Open(unix.SYS_DUP, received)
 	s.Close(received)
@@ -51,23 +54,28 @@ func writeInit(s *script.Script) {
 		s.Call(unix.SYS_DUP3, socket, pid1.Control, 0)
 		s.Call(pid1.Next)
 	})
+	return deadline
+}
+
+// reserveStreams keeps what is opened next off the numbers that the streams will have.
+func reserveStreams(s *script.Script) (reserved []script.FD) {
+	for range sandbox.ChannelFD {
+		reserved = append(reserved, s.Open(unix.SYS_DUP, pid1.Control))
+	}
+	return reserved
 }
 
 // fork needs descriptor 0 to be free. That is the pidfd which the script then expects, and
 // also what it finds where CLONE_PIDFD is ignored.
 func fork(s *script.Script, child, init func()) { s.Fork(child, func(script.FD) { init() }) }
 
-// writeConfinement starts the program's process, and returns the timer for its deadline.
-func writeConfinement(s *script.Script, plan *sandbox.Plan, streams int) (deadline script.FD) {
+// writeConfinement starts the program's process.
+func writeConfinement(s *script.Script, plan *sandbox.Plan, streams int, deadline script.FD) {
 	s.Step("start the program's process", "")
-	var reserved []script.FD // for the streams
-	for range sandbox.ChannelFD {
-		reserved = append(reserved, s.Open(unix.SYS_DUP, pid1.Control))
-	}
-	deadline = s.Open(unix.SYS_TIMERFD_CREATE, unix.CLOCK_MONOTONIC, unix.TFD_CLOEXEC)
-	childEnded := s.Words(1 << (unix.SIGCHLD - 1))
-	s.Call(unix.SYS_RT_SIGPROCMASK, unix.SIG_BLOCK, childEnded, 0, 8)
-	children := s.Open(unix.SYS_SIGNALFD4, -1, childEnded, 8, unix.SFD_NONBLOCK)
+	reserved := reserveStreams(s)
+	signals := s.Words(pid1.ReapSignals)
+	s.Call(unix.SYS_RT_SIGPROCMASK, unix.SIG_BLOCK, signals, 0, 8)
+	children := s.Open(unix.SYS_SIGNALFD4, -1, signals, 8, unix.SFD_NONBLOCK)
 	initIsSafe := s.Open(unix.SYS_EVENTFD2, 0, 0)
 	s.Close(reserved...)
 	fork(s, func() {
@@ -112,9 +120,8 @@ func writeConfinement(s *script.Script, plan *sandbox.Plan, streams int) (deadli
 		s.Call(unix.SYS_PRCTL, unix.PR_SET_DUMPABLE, 1) // or its entries in /proc would be user 0's
 		script.Write(s, initIsSafe, script.Bytes(uint64(1)))
 		s.Step("watch the program", "")
-		s.Call(pid1.Reap, children, deadline)
+		plan.WriteReap(s, children, deadline)
 	})
-	return deadline
 }
 
 // withKernelLog allows syslog. gVisor's log is made up, and dmesg is how people check for gVisor.
@@ -133,15 +140,6 @@ func writeLaunch(s *script.Script, program *sandbox.Program, deadline script.FD)
 	s.Call(unix.SYS_PRLIMIT64, 0, unix.RLIMIT_NPROC, s.Words(tasks, tasks), 0)
 	program.WriteStart(s, deadline)
 	program.WriteExec(s)
-}
-
-// signalScript is for the signaller, which answers with a byte. A negative pid is a process group.
-func signalScript(signal unix.Signal, pid int) [][]byte {
-	s := script.New()
-	s.Call(unix.SYS_KILL, pid, int(signal)).Tolerate = 1<<unix.ESRCH | 1<<unix.EINVAL
-	script.Write(s, pid1.Control, ".")
-	s.Call(pid1.Next)
-	return s.Flush()
 }
 
 func setCapabilities(s *script.Script, set uint32) {

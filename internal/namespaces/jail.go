@@ -38,6 +38,7 @@ type jail struct {
 	handles sandbox.Handles
 	initPid int // if init is our child
 	procFD  int // the jail's /proc, where no cgroup counts for us
+	timerFD int // init's, if the plan Pauses
 	limits  sandbox.Limits
 	heard   uint32 // the latest kind of report, but for Tracing
 	started int64  // CLOCK_MONOTONIC
@@ -52,7 +53,7 @@ type jail struct {
 }
 
 func newJail(plan *sandbox.Plan) *jail {
-	return &jail{plan: plan, script: script.New(), group: &cgroup.Group{}, initFD: -1, programFD: -1, procFD: -1}
+	return &jail{plan: plan, script: script.New(), group: &cgroup.Group{}, initFD: -1, programFD: -1, procFD: -1, timerFD: -1}
 }
 
 func (j *jail) Handles() *sandbox.Handles { return &j.handles }
@@ -67,6 +68,9 @@ func (j *jail) Launch(ctx context.Context, program *sandbox.Program) error {
 		return &sandbox.StepError{Step: "set the limits", Err: err}
 	}
 	j.writeLaunch(program)
+	if j.heard == pid1.Ready { // it has been waiting, and someone may have stopped it
+		defer time.AfterFunc(sandbox.Stalled, j.Resume).Stop()
+	}
 	return j.setUp(ctx, func() error {
 		if err := j.sendScript(); err != nil {
 			return err
@@ -158,6 +162,9 @@ func (j *jail) takeHandles(fds []int) {
 		fd, fds = fds[len(fds)-1], fds[:len(fds)-1]
 		return fd
 	}
+	if j.plan.Pauses {
+		j.timerFD = last()
+	}
 	if j.watchesProc() {
 		j.procFD = last()
 	}
@@ -197,6 +204,19 @@ func signalGroup(pidfd int, signal syscall.Signal) error {
 	return unix.ESRCH
 }
 
+func (j *jail) PauseAfter(d time.Duration) {
+	_ = unix.TimerfdSettime(j.timerFD, 0, &unix.ItimerSpec{Value: unix.NsecToTimespec(int64(d))}, nil) // d is valid
+}
+
+// Resume leaves the rest to init, which alone can name every process.
+func (j *jail) Resume() {
+	j.mutex.Lock()
+	defer j.mutex.Unlock()
+	for _, pidfd := range [...]int{j.initFD, j.programFD} {
+		_ = unix.PidfdSendSignal(pidfd, unix.SIGCONT, nil, 0) // it may be gone
+	}
+}
+
 func (j *jail) Kill(end sandbox.End) {
 	j.mutex.Lock()
 	defer j.mutex.Unlock()
@@ -231,8 +251,8 @@ func (j *jail) Close() {
 	defer j.mutex.Unlock()
 	j.group.Remove() // while init is still taking its namespaces down
 	sysfile.Close(j.handles.Scratch...)
-	sysfile.Close(j.initFD, j.programFD, j.procFD)
-	j.handles.Scratch, j.initFD, j.programFD, j.procFD = nil, -1, -1, -1
+	sysfile.Close(j.initFD, j.programFD, j.procFD, j.timerFD)
+	j.handles.Scratch, j.initFD, j.programFD, j.procFD, j.timerFD = nil, -1, -1, -1, -1
 	if j.initPid != 0 {
 		reap(j.initPid)
 		j.initPid = 0

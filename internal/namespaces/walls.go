@@ -68,7 +68,7 @@ func (j *jail) confineInit(program script.FD) {
 	s.Step("watch the program", "")
 	// The program has init's uid, and could otherwise open its memory and control socket.
 	s.Call(unix.SYS_PRCTL, unix.PR_SET_DUMPABLE, 0)
-	children := s.Open(unix.SYS_SIGNALFD4, -1, s.Words(1<<(unix.SIGCHLD-1)), 8, unix.SFD_NONBLOCK)
+	children := s.Open(unix.SYS_SIGNALFD4, -1, s.Words(pid1.ReapSignals), 8, unix.SFD_NONBLOCK)
 	self := s.Open(unix.SYS_PIDFD_OPEN, 1, 0)
 	j.dropCapabilities()
 	s.Step(sandbox.StepLoadFilter, "of init")
@@ -77,7 +77,7 @@ func (j *jail) confineInit(program script.FD) {
 	s.Report(pid1.Forked, self, program)
 	s.CloseAllBut(children, j.deadline, j.initConfined)
 	script.Write(s, j.initConfined, script.Bytes(uint64(1)))
-	s.Call(pid1.Reap, children, j.deadline)
+	j.plan.WriteReap(s, children, j.deadline)
 }
 
 func (j *jail) writeSurroundings(streams, sources int) {
@@ -107,6 +107,9 @@ func (j *jail) writeConfinement(cgroups int) {
 	}
 	if s.Step("open the jail's /proc", ""); j.watchesProc() {
 		j.handed = append(j.handed, s.Open(unix.SYS_OPENAT, unix.AT_FDCWD, "/proc", unix.O_PATH))
+	}
+	if j.plan.Pauses {
+		j.handed = append(j.handed, j.deadline)
 	}
 	s.Step("create the cgroup namespace", "") // after joining, which decides its root
 	s.Call(unix.SYS_UNSHARE, unix.CLONE_NEWCGROUP)

@@ -5,6 +5,7 @@ import "unsafe"
 var (
 	header    Header
 	ops, data uintptr // addresses in the current script
+	room      uintptr // the size of the mapping at ops
 	program   int     // its pid
 	pidfd     int32
 	report    Report
@@ -25,8 +26,9 @@ func interpret() {
 		result := 0
 		switch op.Number {
 		case Next:
-			load()
+			load() // over this operation
 			next = 0
+			continue
 		case Fork:
 			program = forkInto(op.Args[1])
 			if result = program; program == 0 {
@@ -42,7 +44,7 @@ func interpret() {
 				result = call(sysUnshare, op.Args[0], 0, 0, 0, 0, 0)
 			}
 		case Reap:
-			result = reap(int32(op.Args[0]), int32(op.Args[1]))
+			result = reap(int32(op.Args[0]), int32(op.Args[1]), op.Args[2] != 0)
 		default:
 			result = call(uintptr(op.Number), op.Args[0], op.Args[1], op.Args[2], op.Args[3], op.Args[4], op.Args[5])
 		}
@@ -88,11 +90,13 @@ func load() {
 	}
 	opBytes := uintptr(header.Ops) * unsafe.Sizeof(Op{})
 	size := opBytes + uintptr(header.DataBytes) + 4*uintptr(header.Relocations)
-	address := call(sysMmap, 0, size, readWrite, privateAnonymous, ^uintptr(0), 0)
-	if address < 0 {
-		fail(0, -address)
+	if size > room { // a signaller gets scripts for as long as its session lasts
+		address := call(sysMmap, 0, size, readWrite, privateAnonymous, ^uintptr(0), 0)
+		if address < 0 {
+			fail(0, -address)
+		}
+		ops, room = uintptr(address), size
 	}
-	ops = uintptr(address)
 	data = ops + opBytes
 	receive(ops, size)
 	for at := data + uintptr(header.DataBytes); at < ops+size; at += 4 {

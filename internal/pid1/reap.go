@@ -5,6 +5,7 @@ import "unsafe"
 const (
 	noHang   = 1
 	anyChild = ^uintptr(0)
+	everyone = ^uintptr(0)
 	anyKind  = 0x40000000 // __WALL
 )
 
@@ -13,9 +14,12 @@ var (
 		fd               int32
 		events, happened int16
 	}
-	signalInfo [128]byte
-	status     int32
-	usage      struct {
+	signalInfo struct {
+		number uint32
+		_      [124]byte
+	}
+	status int32
+	usage  struct {
 		user, system [2]int64
 		maxRSS       int64
 		_            [13]int64
@@ -27,7 +31,7 @@ var (
 //go:nosplit
 //go:norace
 //go:nocheckptr
-func reap(signals, timer int32) int {
+func reap(signals, timer int32, onlyStops bool) int {
 	const readable, monotonic, children = 1, 1, ^uintptr(0)
 	watched[0].fd = Control // asks for no event: a hang-up is always reported
 	watched[1].fd, watched[1].events = signals, readable
@@ -41,18 +45,27 @@ func reap(signals, timer int32) int {
 		case watched[0].happened != 0:
 			exit(failureExitCode) // the kernel kills the rest of the namespace
 		default:
-			call(sysRead, uintptr(signals), uintptr(unsafe.Pointer(&signalInfo)), uintptr(len(signalInfo)), 0, 0, 0)
-			if programEnded() {
+			signalInfo.number = 0
+			call(sysRead, uintptr(signals), uintptr(unsafe.Pointer(&signalInfo)), unsafe.Sizeof(signalInfo), 0, 0, 0)
+			expired := watched[2].happened != 0
+			switch {
+			case programEnded():
 				report.Kind, report.Value = Exited, int64(status)
-			} else if watched[2].happened != 0 {
+			case expired && !onlyStops:
 				report.Kind = Expired
+			case signalInfo.number == sigCont:
+				call(sysKill, everyone, sigCont, 0, 0, 0, 0)
+				watched[2].fd = timer // which stops them again, unless it has been reset
+			case expired:
+				call(sysKill, everyone, sigStop, 0, 0, 0, 0)
+				watched[2].fd = -1
 			}
 		}
 	}
 	call(sysClockGettime, monotonic, uintptr(unsafe.Pointer(&report.Time)), 0, 0, 0, 0)
 	// Signalling everyone walks the host's whole process list, so ask first if anyone is left.
 	if call(sysWait4, anyChild, 0, noHang|anyKind, 0, 0, 0) >= 0 {
-		call(sysKill, anyChild, sigKill, 0, 0, 0, 0)
+		call(sysKill, everyone, sigKill, 0, 0, 0, 0)
 		for result := 0; result >= 0 || result == -eIntr; {
 			result = call(sysWait4, anyChild, 0, anyKind, 0, 0, 0)
 		}

@@ -21,6 +21,8 @@ const (
 	eProto     = 71
 	sigKill    = 9
 	sigChld    = 17
+	sigCont    = 18
+	sigStop    = 19
 	sigSetMask = 2
 	sigIgnore  = 1
 	lastSignal = 64
@@ -66,7 +68,7 @@ func becomeInit() {
 	for signal := uintptr(1); signal <= lastSignal; signal++ {
 		setAction(signal, 0)
 	}
-	blockSignals(1 << (sigChld - 1))
+	blockSignals(ReapSignals)
 	interpret()
 }
 

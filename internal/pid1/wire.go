@@ -41,7 +41,7 @@ type Header struct {
 
 // Version must change with anything in this file, since init may be another binary than the
 // supervisor. Init answers another version with EPROTO at step 0.
-const Version = 1
+const Version = 2
 
 // An Op is one system call, or one of the operations below.
 type Op struct {
@@ -67,11 +67,15 @@ const (
 	// ClearBoundingSet drops every capability that this kernel has from the bounding set.
 	ClearBoundingSet
 	// Reap waits until the program ends, the timerfd Args[1] fires or the supervisor is
-	// gone. Then it kills what is left, reports and exits. Args[0] is a signalfd for SIGCHLD.
+	// gone. Then it kills what is left, reports and exits. Args[0] is a signalfd for ReapSignals.
+	// Unless Args[2] is 0, the timer only stops every process. SIGCONT to init continues them.
 	Reap
 	// Unshare enters new namespaces, Args[0] being Namespaces, unless this init did so when it started early.
 	Unshare
 )
+
+// ReapSignals is the set of SIGCHLD and SIGCONT, which init keeps blocked.
+const ReapSignals = 1<<(sigChld-1) | 1<<(sigCont-1)
 
 // Namespaces are those that init makes: mount, UTS, IPC and network. It is born in its
 // user and PID namespaces, and the program's process makes the cgroup namespace.

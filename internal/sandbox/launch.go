@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"path"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -33,8 +34,22 @@ func (p *Program) WriteStart(s *script.Script, deadline script.FD) {
 	s.Step("report to the supervisor", "")
 	s.Report(pid1.Started)
 	s.Step("set the deadline", "") // after the report, which Expired must not overtake
-	timeout := unix.NsecToTimespec(int64(p.Limits.Timeout))
-	s.Call(unix.SYS_TIMERFD_SETTIME, deadline, 0, s.Words(0, 0, timeout.Sec, timeout.Nsec), 0)
+	WriteTimer(s, deadline, p.Limits.Timeout)
+}
+
+// WriteTimer sets a timerfd to fire once, or never if after is 0.
+func WriteTimer(s *script.Script, timer script.FD, after time.Duration) {
+	length := unix.NsecToTimespec(int64(after))
+	s.Call(unix.SYS_TIMERFD_SETTIME, timer, 0, s.Words(0, 0, length.Sec, length.Nsec), 0)
+}
+
+// WriteReap writes init's last operation. children is a signalfd for pid1.ReapSignals.
+func (p *Plan) WriteReap(s *script.Script, children, deadline script.FD) {
+	onlyStops := 0
+	if p.Pauses {
+		onlyStops = 1
+	}
+	s.Call(pid1.Reap, children, deadline, onlyStops)
 }
 
 // WriteExec tries each of the program's paths in turn, as a shell would.

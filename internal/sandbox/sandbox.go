@@ -41,6 +41,8 @@ type Plan struct {
 	// Nests says that the program is ours, and builds jails. They take the shares of the user's
 	// quotas, and would have to divide this jail's among them.
 	Nests bool
+	// Pauses says that the program has no timeout, and that PauseAfter may be called.
+	Pauses bool
 
 	CgroupParent   string
 	RequireCgroups bool
@@ -63,6 +65,9 @@ type Streams struct {
 	Stdin, Stdout, Stderr int
 	Channel               int // becomes ChannelFD; -1 for none
 }
+
+// Stalled is how long a jail that was built ahead may be silent before it is taken for stopped.
+const Stalled = 500 * time.Millisecond
 
 // ChannelFD is where an interpreter that serves the supervisor finds its socket.
 const ChannelFD = 4
@@ -88,7 +93,7 @@ type Backend interface {
 	Prepare(ctx context.Context, plan *Plan, streams Streams) (Jail, error)
 }
 
-// A Jail holds one program. Signal, Kill and Usage may be called during Wait.
+// A Jail holds one program. Signal, PauseAfter, Resume, Kill and Usage may be called during Wait.
 type Jail interface {
 	// Ready waits until only Launch is left to do. Calling it is optional.
 	Ready(ctx context.Context) error
@@ -100,6 +105,11 @@ type Jail interface {
 	Wait() Outcome
 	// Signal signals the program; SIGINT, as from a terminal, goes to its process group.
 	Signal(syscall.Signal) error
+	// PauseAfter has the jail itself stop all its processes after that time, unless it is called
+	// again before. 0 is never. So a deadline holds even while the supervisor is stopped.
+	PauseAfter(time.Duration)
+	// Resume continues the jail's processes, whoever stopped them.
+	Resume()
 	// Kill makes Wait return with the given end, unless the program has ended already.
 	Kill(End)
 	Usage() Usage

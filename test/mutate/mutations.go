@@ -57,9 +57,9 @@ func mutations() []mutation {
 		{"CPU time", "TestLimitCPUTime", wait, "j.limits.CPUTime > 0", "false"},
 		{"fallback for memory", "TestWithoutCgroups", wait, "!j.group.Has(cgroup.Memory)", "j.group.Has(cgroup.Memory)"},
 		without("fallback for pids", "TestWithoutCgroups", walls, "s.Call(unix.SYS_PRLIMIT64, 0, unix.RLIMIT_NPROC"),
-		{"init's deadline", "TestDeadlineHoldsWhileTheSupervisorIsStopped", "internal/sandbox/launch.go", "int64(p.Limits.Timeout)", "0"},
+		{"init's deadline", "TestDeadlineHoldsWhileTheSupervisorIsStopped", "internal/sandbox/launch.go", "deadline, p.Limits.Timeout)", "deadline, 0)"},
 		{"death with the supervisor", "TestKilledSupervisorLeavesNothing", "internal/pid1/reap.go", "watched[0].fd = Control", "watched[0].fd = -1"},
-		without("killing what is left", "TestWallNothingOutlivesTheProgram", "internal/pid1/reap.go", "call(sysKill, anyChild"),
+		without("killing what is left", "TestWallNothingOutlivesTheProgram", "internal/pid1/reap.go", "call(sysKill, everyone, sigKill"),
 		{"output limit", "TestLimitOutput", "jail/streams.go", "transcript.Length > s.maxOutput", "false"},
 	}
 }
