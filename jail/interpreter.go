@@ -25,17 +25,19 @@ type interpreter struct {
 func (s *supervisor) startInterpreter(ctx context.Context, plan *plan) (*interpreter, error) {
 	walls := *plan.walls
 	walls.Pauses = true
+	sources := s.sources.identify()
 	c, err := s.newCell(ctx, &walls, s.backend.Prepare, true)
 	if err != nil {
 		return nil, err
 	}
+	c.sources = sources
 	plan.program.Limits.Timeout, plan.program.Limits.CPUTime = 0, 0
 	if err := c.Launch(ctx, &plan.program); err != nil {
 		c.close()
 		return nil, err
 	}
 	_ = c.pipes.Stdin.Close()
-	stdout, stderr := stdio.CopyOutput(c.pipes.Stdout, nil, 0), stdio.CopyOutput(c.pipes.Stderr, nil, 4096)
+	stdout, stderr := stdio.CopyOutput(c.pipes.Stdout, nil, 0), stdio.CopyOutput(c.pipes.Stderr, nil, 64<<10)
 	channel, err := pyhost.AwaitReady(ctx, c.pipes.Channel)
 	_, _, _ = stdout.Finish(nil)
 	complaint, _, _ := stderr.Finish(nil)
@@ -44,7 +46,7 @@ func (s *supervisor) startInterpreter(ctx context.Context, plan *plan) (*interpr
 	}
 	defer c.close()
 	if preload, ok := errors.AsType[pyhost.PreloadError](err); ok {
-		return nil, invalid("%w; install it for this Python, or choose another with --python", preload)
+		return nil, preloadFailure(preload)
 	}
 	if !errors.Is(err, pyhost.ErrGone) {
 		return nil, err
@@ -58,6 +60,15 @@ func (s *supervisor) startInterpreter(ctx context.Context, plan *plan) (*interpr
 	case outcome.Status.Signaled():
 		return nil, fmt.Errorf("%w as it started, on a signal (%v)", err, outcome.Status.Signal())
 	}
-	lines := strings.Split(strings.TrimSpace(string(complaint.Head)), "\n")
-	return nil, fmt.Errorf("%w as it started (Python 3.9 or later is needed): %s", err, cmp.Or(lines[len(lines)-1], "it said nothing"))
+	said := cmp.Or(lastLine(string(complaint.Head)), "it said nothing")
+	return nil, fmt.Errorf("%w as it started (Python 3.9 or later is needed): %.500s", err, said)
+}
+
+func preloadFailure(err pyhost.PreloadError) error {
+	return invalid("%w; install it for this Python, or choose another with --python", err)
+}
+
+func lastLine(text string) string {
+	text = strings.TrimSpace(text)
+	return text[strings.LastIndexByte(text, '\n')+1:]
 }

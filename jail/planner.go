@@ -32,6 +32,8 @@ type planner struct {
 	// The jail that most jobs of a pool fit, and the installation that it shows.
 	shared       *sandbox.Plan
 	sharedPython interp.Installation
+	sources      sourceList
+	linked       []linkedVolume
 }
 
 // A plan is one run, decided.
@@ -195,8 +197,11 @@ func (p *planner) share() (err error) {
 	if p.sharedPython, err = p.findPython(); err != nil && p.spec.Python != "" {
 		return err
 	}
-	p.shared, err = p.planWalls(p.spec.Limits, p.sharedPython)
-	return err
+	if p.shared, err = p.planWalls(p.spec.Limits, p.sharedPython); err != nil {
+		return err
+	}
+	p.sources, p.linked = listSources(&p.shared.Root), listLinkedVolumes(p.spec.Volumes)
+	return nil
 }
 
 // merge adds what the Spec gives to every job.

@@ -27,6 +27,7 @@ type Pool struct {
 	options     PoolOptions
 	slots       chan struct{}
 	plain, warm *stock
+	mayFork     bool      // Python jobs get the preloaded modules: by a fork, or else by importing them
 	template    *template // nil if every job is cold
 	sessions    sessionTable
 
@@ -53,13 +54,15 @@ func NewPool(ctx context.Context, spec Spec, options PoolOptions) (*Pool, error)
 	p := &Pool{supervisor: s, options: options, slots: make(chan struct{}, options.Jobs)}
 	p.life, p.end = context.WithCancelCause(context.Background())
 	p.plain = p.newStock(s.backend.Prepare)
-	if p.template = newTemplate(p); p.template != nil {
+	p.mayFork = s.mayFork() && !options.Cold
+	if p.mayFork && s.pythonIsTheHosts() {
+		p.template = newTemplate(p)
 		p.warm = p.newStock(p.template.prepare)
-		if len(spec.Preload) > 0 { // a misspelt module is an error now, not in each job
-			if err := p.template.check(ctx); err != nil {
-				p.Close()
-				return nil, err
-			}
+	}
+	if p.mayFork && len(spec.Preload) > 0 {
+		if err := p.checkPreload(ctx); err != nil {
+			p.Close()
+			return nil, err
 		}
 	}
 	return p, nil
@@ -89,7 +92,11 @@ func (p *Pool) Run(ctx context.Context, job Job) (Result, error) {
 		return ResultOf(err), err
 	}
 	r := p.supervisor.newRun(plan, begun)
-	from := p.stockFor(plan, job)
+	forks := p.template != nil && p.template.suits(plan, job)
+	if forks || p.mayFork && p.template == nil && plan.job.Language == "python" {
+		p.supervisor.importFirst(&plan.program)
+	}
+	from := p.stockFor(plan, forks)
 	taken := false
 	defer func() {
 		if taken {
@@ -102,7 +109,7 @@ func (p *Pool) Run(ctx context.Context, job Job) (Result, error) {
 		if from == nil {
 			return r.coldCell(ctx)
 		}
-		if c, taken, err = from.take(ctx); err == nil || !taken {
+		if c, taken, err = from.take(ctx); err == nil || ctx.Err() != nil {
 			return c, err
 		}
 		if from == p.warm {
@@ -136,11 +143,11 @@ func (p *Pool) occupy(ctx context.Context) (leave func()) {
 }
 
 // stockFor returns nil for a job that needs a jail of its own making.
-func (p *Pool) stockFor(plan *plan, job Job) *stock {
+func (p *Pool) stockFor(plan *plan, forks bool) *stock {
 	switch {
 	case plan.walls != p.supervisor.shared:
 		return nil
-	case p.template != nil && p.template.suits(plan, job):
+	case forks && p.template.isWanted():
 		return p.warm
 	}
 	return p.plain

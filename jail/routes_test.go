@@ -46,6 +46,15 @@ func onEveryRoute(t *testing.T, test func(t *testing.T, via route), exceptions .
 // open returns a function that runs Python code, after the prelude, under the Spec.
 func (via route) open(t *testing.T, spec jail.Spec) func(code string) jail.Result {
 	t.Helper()
+	run := via.openBare(t, spec)
+	return func(code string) jail.Result {
+		t.Helper()
+		return run(probePrelude + code)
+	}
+}
+
+func (via route) openBare(t *testing.T, spec jail.Spec) func(code string) jail.Result {
+	t.Helper()
 	testenv.Program(t, "python3")
 	spec = patient(spec)
 	spec.Env = append(slices.Clip(spec.Env), fmt.Sprint("PATIENCE=", testenv.Patience().Seconds()))
@@ -73,7 +82,7 @@ func (via route) open(t *testing.T, spec jail.Spec) func(code string) jail.Resul
 	}
 	return func(code string) jail.Result {
 		t.Helper()
-		result, err := run(probePrelude + code)
+		result, err := run(code)
 		mustHaveRun(t, err)
 		return result
 	}

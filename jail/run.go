@@ -170,6 +170,7 @@ func (r *run) endedOnRequest() bool {
 
 // end writes the last audit record.
 func (r *run) end(err error) (Result, error) {
+	r.warnOfOldVolumes()
 	if failure := r.record.end(&r.result, r.streams.transcripts()); failure != nil && err == nil {
 		err = fmt.Errorf("the program ran (%s, exit code %d), but %w", r.result.Status, r.result.ExitCode, failure)
 		r.result.fail(err)

@@ -2,6 +2,7 @@ package jail
 
 import (
 	"context"
+	"errors"
 	"sync"
 )
 
@@ -14,9 +15,12 @@ type stock struct {
 }
 
 type spare struct {
-	cell *cell
-	err  error
+	cell    *cell
+	err     error
+	sources []source // for a failure too, which may lie in them
 }
+
+var errSourcesChanging = errors.New("the host keeps replacing a volume")
 
 // spares is one more than can be in use, so that the next is ready when a job ends.
 func (p *Pool) spares() int { return p.options.Jobs + 1 }
@@ -32,12 +36,19 @@ func (s *stock) take(ctx context.Context) (_ *cell, taken bool, _ error) {
 			s.replace(nil)
 		}
 	})
-	select {
-	case next := <-s.ready:
-		return next.cell, true, next.err
-	case <-ctx.Done():
-		return nil, false, ctx.Err()
+	// The last attempt gets one that was built after the first, unless other jobs come between.
+	for range cap(s.ready) + 1 {
+		select {
+		case next := <-s.ready:
+			if !s.pool.supervisor.sources.changedSince(next.sources) {
+				return next.cell, true, next.err
+			}
+			s.replace(next.cell)
+		case <-ctx.Done():
+			return nil, false, ctx.Err()
+		}
 	}
+	return nil, false, errSourcesChanging
 }
 
 // replace takes a used jail down and builds another, in the background: after a job rather
@@ -48,6 +59,7 @@ func (s *stock) replace(used *cell) {
 		if used.close(); p.life.Err() != nil {
 			return
 		}
+		sources := p.supervisor.sources.identify()
 		c, err := p.supervisor.newCell(p.life, p.supervisor.shared, s.build, false)
 		if err == nil {
 			if err = c.Ready(p.life); err != nil {
@@ -55,7 +67,7 @@ func (s *stock) replace(used *cell) {
 				c = nil
 			}
 		}
-		s.ready <- spare{c, err}
+		s.ready <- spare{c, err, sources}
 	})
 }
 

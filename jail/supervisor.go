@@ -62,8 +62,9 @@ func (s *supervisor) close() {
 // A cell is a jail and the supervisor's ends of its streams.
 type cell struct {
 	sandbox.Jail
-	pipes *stdio.Pipes
-	walls *sandbox.Plan
+	pipes   *stdio.Pipes
+	walls   *sandbox.Plan
+	sources []source // if it is an interpreter's: the planner's, just before it was built
 }
 
 // A builder is a sandbox.Backend's Prepare.
@@ -84,7 +85,7 @@ func (s *supervisor) newCell(ctx context.Context, walls *sandbox.Plan, build bui
 		pipes.Close()
 		return nil, err
 	}
-	return &cell{jail, pipes, walls}, nil
+	return &cell{Jail: jail, pipes: pipes, walls: walls}, nil
 }
 
 func (c *cell) close() {

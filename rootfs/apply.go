@@ -1,6 +1,7 @@
 package rootfs
 
 import (
+	"cmp"
 	"slices"
 
 	"golang.org/x/sys/unix"
@@ -82,18 +83,19 @@ func (l *Layout) ForNesting() Layout {
 }
 
 // Renew writes the calls for a jail nested in one that has this layout already: all that
-// holds state is replaced, and what lay beneath it is put back.
-func (l *Layout) Renew(s *script.Script, configure func()) (scratch []script.FD) {
+// holds state is replaced, and what lay beneath it is put back. aside has the mounts that the
+// outer jail keeps elsewhere, by their targets.
+func (l *Layout) Renew(s *script.Script, aside map[string]string, configure func()) (scratch []script.FD) {
 	b := builder{Script: s, layout: l}
 	var renewed []*Mount
 	for i := range l.Mounts {
 		m := &l.Mounts[i]
-		covered := slices.Contains(renewed, l.parent(m.Target))
-		if m.Kind == Tmpfs || m.Kind == Proc || m.Kind == Devpts || covered {
+		missing := aside[m.Target] != "" || slices.Contains(renewed, l.parent(m.Target))
+		if m.Kind == Tmpfs || m.Kind == Proc || m.Kind == Devpts || missing {
 			renewed = append(renewed, m)
 		}
-		if covered && m.Private {
-			b.openSource(m.Target, *m)
+		if missing && m.Private {
+			b.openSource(cmp.Or(aside[m.Target], m.Target), *m)
 		}
 	}
 	s.Step("enter the jail's root", "")

@@ -67,7 +67,11 @@ func (j *jail) release() {
 
 func (j *jail) Handles() *sandbox.Handles { return &j.handles }
 
-func (j *jail) Ready(ctx context.Context) error { return j.setUp(ctx, j.guest.awaitReady) }
+func (j *jail) Ready(ctx context.Context) error {
+	// Late, since a booting gVisor stops processes of its own on purpose.
+	defer time.AfterFunc(10*sandbox.Stalled, j.guest.shell.Resume).Stop()
+	return j.setUp(ctx, j.guest.awaitReady)
+}
 
 func (j *jail) Launch(ctx context.Context, program *sandbox.Program) error {
 	defer j.release()

@@ -59,6 +59,7 @@ func newJail(plan *sandbox.Plan) *jail {
 func (j *jail) Handles() *sandbox.Handles { return &j.handles }
 
 func (j *jail) Ready(ctx context.Context) error {
+	defer time.AfterFunc(sandbox.Stalled, j.Resume).Stop()
 	return j.setUp(ctx, func() error { return j.await(pid1.Ready) })
 }
 

@@ -85,7 +85,7 @@ func (j *jail) writeSurroundings(streams, sources int) {
 	s.Step("receive the streams", "")
 	received := s.Receive(streams + sources)
 	if j.nested {
-		j.handed = j.plan.Root.Renew(s, j.shareInotify)
+		j.handed = j.plan.Root.Renew(s, j.plan.Aside, j.shareInotify)
 	} else {
 		j.handed = j.plan.Root.Apply(s, received[streams:], j.shareInotify)
 	}

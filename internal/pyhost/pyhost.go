@@ -1,5 +1,5 @@
-// Package pyhost holds the two Python programs that serve the supervisor from inside a jail,
-// and speaks to them on their channel. Neither is trusted.
+// Package pyhost holds the Python programs that serve the supervisor from inside a jail, and
+// speaks to them on their channel. None is trusted.
 package pyhost
 
 import (
@@ -24,12 +24,17 @@ var (
 	templateSource string
 	//go:embed session.py
 	sessionSource string
+	//go:embed preload.py
+	preloadSource string
 )
 
-// Template returns the program that forks warm jobs.
-func Template(preload []string) string {
-	return program(templateSource, preload, fmt.Sprintf(", %d, %d", unix.SYS_CLONE, unix.SYS_EXECVE))
+// Template returns the program that forks warm jobs. Those have volumes at paths where it has none.
+func Template(preload, volumes []string) string {
+	return program(templateSource, fmt.Sprintf("%s, %s, %d, %d", list(preload), list(volumes), unix.SYS_CLONE, unix.SYS_EXECVE))
 }
+
+// Preloader returns a program for `python -c`, which imports the modules and runs the file that is its argument.
+func Preloader(preload []string) string { return program(preloadSource, list(preload)) }
 
 // TemplateModules are the standard modules that a template has imported and a new interpreter has not.
 func TemplateModules() []string {
@@ -37,19 +42,24 @@ func TemplateModules() []string {
 }
 
 // Session returns the program that runs a session's steps.
-func Session(preload []string) string { return program(sessionSource, preload, "") }
+func Session(preload []string) string { return program(sessionSource, list(preload)) }
 
 // program keeps the source's names out of __main__, and its lines apart from those of the
-// user's file; it has builtins of its own, which a job's patches do not reach. Go's quoting of
-// ASCII text is Python's too.
-func program(source string, preload []string, moreArgs string) string {
-	names := make([]string, len(preload))
-	for i, name := range preload {
-		names[i] = strconv.QuoteToASCII(name)
-	}
-	source += "\nmain([" + strings.Join(names, ", ") + "]" + moreArgs + ")\n"
+// user's file; it has builtins of its own, which a job's patches do not reach. A traceback
+// quotes the line of the exec, so the source is on another.
+func program(source, args string) string {
 	const oldest = "if __import__('sys').version_info < (3, 9): raise SystemExit('this is Python %d.%d' % __import__('sys').version_info[:2])\n"
-	return oldest + "exec(compile(" + strconv.QuoteToASCII(source) + ", '<gojail>', 'exec'), {'__name__': '__gojail__', '__builtins__': dict(vars(__builtins__))})\n"
+	return oldest + "source = " + strconv.QuoteToASCII(source+"\nmain("+args+")\n") + "\n" +
+		"exec(compile(source, '<gojail>', 'exec'), {'__name__': '__gojail__', '__builtins__': dict(vars(__builtins__))})\n"
+}
+
+// list relies on Go's quoting of ASCII text being Python's too.
+func list(texts []string) string {
+	quoted := make([]string, len(texts))
+	for i, text := range texts {
+		quoted[i] = strconv.QuoteToASCII(text)
+	}
+	return "[" + strings.Join(quoted, ", ") + "]"
 }
 
 // startLimit bounds an interpreter's start, with its preloading.

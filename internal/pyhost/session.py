@@ -5,17 +5,31 @@ The steps share this process, so the supervisor trusts nothing that it says.
 
 from __future__ import annotations
 
-import ast
-import builtins
-import linecache
 import os
-import signal
 import sys
-import traceback
-from base64 import b64decode
-from json import dumps, loads
-from types import CodeType, FrameType, ModuleType
-from typing import Any
+
+# The user's directories come before the standard library, and may have a json.py or a struct.py.
+USERS_PATH = sys.path[: sys.path.index(os.path.dirname(os.__file__))]
+USERS_MODULES = {  # A .pth file or sitecustomize may have imported them already.
+    name: sys.modules.pop(name)
+    for name, module in list(sys.modules.items())
+    if str(getattr(module, "__file__", "")).startswith(tuple(f"{at}/{name.partition('.')[0]}" for at in USERS_PATH))
+}
+MODULES_AT_START = set(sys.modules)
+del sys.path[: len(USERS_PATH)]
+try:
+    import ast
+    import builtins
+    import linecache
+    import signal
+    import traceback
+    from base64 import b64decode
+    from importlib.machinery import PathFinder
+    from json import dumps, loads
+    from types import CodeType, FrameType, ModuleType
+    from typing import Any
+finally:
+    sys.path[:0] = USERS_PATH
 
 CHANNEL = 4
 HOME, OUTPUT = "/tmp", "/tmp/out"
@@ -147,10 +161,20 @@ def flush_streams() -> None:
             pass
 
 
+def forget_shadowed_modules() -> None:
+    """Lets the steps import their own module where this program has the standard one."""
+    for name in sys.modules.keys() - MODULES_AT_START:
+        spec = PathFinder.find_spec(name.partition(".")[0], USERS_PATH)
+        if spec and spec.origin:
+            del sys.modules[name]
+    sys.modules.update(USERS_MODULES)
+
+
 def main(preload: list[str]) -> None:
     os.set_inheritable(CHANNEL, False)
     os.unlink(sys.argv[0])
     sys.argv[0] = ""
+    forget_shadowed_modules()
     with open(CHANNEL, "rb", closefd=False) as requests, open(CHANNEL, "wb") as replies:
 
         def answer(line: str) -> None:

@@ -4,7 +4,8 @@ For each control socket that it is sent, it clones an init into new user and PID
 That init executes the supervisor's scripts as internal/pid1 does, so a warm job's walls are
 written in the same place as a cold one's. The difference is at the end: where a cold job
 calls execve, this one is Python already, and runs the file. The template itself never sees
-a job's code or data.
+a job's code or data, nor its volumes: a job whose volume would change what has been imported
+calls execve after all.
 
 Every module imported here makes each fork dearer, hence the private ones.
 """
@@ -21,6 +22,7 @@ import gc
 import os
 import resource  # noqa: F401 (os.wait4 would import it in each init)
 import select
+import site
 import struct
 import sys
 import time
@@ -28,6 +30,7 @@ from os import _exit, getpid, kill  # A job may replace these in os, as test har
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable, Iterator
     from typing import Any, NoReturn
 
 CONTROL, CHANNEL = 3, 4
@@ -51,9 +54,12 @@ Strings = ctypes.POINTER(ctypes.c_char_p)
 ALL_SIGNALS = _signal.valid_signals()
 
 
-def main(preload: list[str], clone: int, execve: int) -> NoReturn:
+def main(preload: list[str], volumes: list[str], clone: int, execve: int) -> NoReturn:
     # OpenSSL and others notice a fork by the pid, and every job's is the one we have now.
     continue_in_child()
+    if entry := next((entry for entry in path_file_entries(volumes) if overlaps(entry, volumes)), ""):
+        answer(f"cold a .pth file of this Python names {entry}, which is in a volume")
+        os._exit(1)
     for name in preload:
         try:
             __import__(name)
@@ -68,11 +74,52 @@ def main(preload: list[str], clone: int, execve: int) -> NoReturn:
         if any(line.split()[1] in (b"rw-s", b"rwxs") for line in maps):
             answer("cold a preloaded module made shared memory, which all jobs would share")
             os._exit(1)
-    sys.path_importer_cache.pop(sys.path[0], None)
+    for entry in list(sys.path_importer_cache):
+        if entry == sys.path[0] or overlaps(entry, volumes):
+            del sys.path_importer_cache[entry]
     compile("warm = [up for up in ()]", "", "exec")
     gc.collect()
     gc.freeze()  # A job's collections then leave these pages shared.
-    serve(clone, execve)
+    serve(volumes, clone, execve)
+
+
+def overlaps(path: str, volumes: list[str]) -> bool:
+    return any(f"{path}/".startswith(f"{volume}/") or volume.startswith(f"{path}/") for volume in volumes)
+
+
+def path_file_entries(volumes: list[str]) -> Iterator[str]:
+    """Python has left these out of sys.path if it found nothing there."""
+    for packages in site.getsitepackages() if volumes else ():
+        for name in os.listdir(packages) if os.path.isdir(packages) else ():
+            if name.endswith(".pth") and os.access(f"{packages}/{name}", os.R_OK):
+                with open(f"{packages}/{name}", encoding="utf-8", errors="surrogateescape") as lines:
+                    yield from (os.path.normpath(os.path.join(packages, line.rstrip())) for line in lines)
+
+
+def would_import_from(entries: list[str], volumes: list[str]) -> bool:
+    """Runs in the job. Tells whether a new interpreter could have found there a module that this one has."""
+    finder = sys.modules["_frozen_importlib_external"].PathFinder
+    for entry in entries:
+        try:
+            names = os.listdir(entry)
+        except FileNotFoundError:
+            continue
+        except OSError:  # An archive, or a directory that cannot be listed.
+            return True
+        for name in names:
+            module = name.partition(".")[0]
+            known = module in sys.modules or module in ("sitecustomize", "usercustomize")
+            if known and module != "__main__" and overlaps(f"{entry}/{name}", volumes):
+                spec = finder.find_spec(module, [entry])
+                # A bare directory, such as site/ or types/, matters only to a namespace package.
+                if spec and (spec.origin or is_namespace(module)):
+                    return True
+    return False
+
+
+def is_namespace(name: str) -> bool:
+    module = sys.modules.get(name)
+    return hasattr(module, "__path__") and not getattr(module, "__file__", None)
 
 
 def answer(line: str) -> None:
@@ -85,9 +132,10 @@ def continue_in_child() -> None:
         os._exit(1)
 
 
-def serve(clone: int, execve: int) -> NoReturn:
+def serve(volumes: list[str], clone: int, execve: int) -> NoReturn:
     channel = _socket.socket(_socket.AF_UNIX, _socket.SOCK_STREAM, 0, CHANNEL)
     modules = frozenset(sys.modules)
+    unseen = [entry for entry in sys.path if overlaps(entry, volumes)]
     on_child = _signal.signal(_signal.SIGCHLD, _signal.SIG_IGN)  # The kernel reaps the inits.
     answer("ready")
     while rights := channel.recvmsg(1, _socket.CMSG_LEN(4))[1]:
@@ -97,7 +145,7 @@ def serve(clone: int, execve: int) -> NoReturn:
                 channel.detach()
                 os.dup2(control, CONTROL)
                 _signal.signal(_signal.SIGCHLD, on_child)
-                args, env = interpret(execve)
+                args, env = interpret(execve, lambda: not (unseen and would_import_from(unseen, volumes)))
             except BaseException:
                 os._exit(FAILURE)
             become_job(args[-1], env, modules)
@@ -105,7 +153,7 @@ def serve(clone: int, execve: int) -> NoReturn:
     os._exit(0)
 
 
-def interpret(execve: int) -> tuple[list[bytes], list[bytes]]:
+def interpret(execve: int, stays_warm: Callable[[], bool]) -> tuple[list[bytes], list[bytes]]:
     """Returns, in the program's process, the arguments and environment of its execve."""
     _memory, ops, data = load()  # The name keeps the memory alive.
     at = program = 0
@@ -116,7 +164,7 @@ def interpret(execve: int) -> tuple[list[bytes], list[bytes]]:
             index = pointers.bit_length() - 1
             args[index] += data
             pointers ^= 1 << index
-        if number == execve:
+        if number == execve and stays_warm():
             return strings(args[1]), strings(args[2])
         if number >= 0:
             result = syscall(number, *args)

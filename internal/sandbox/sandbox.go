@@ -41,6 +41,8 @@ type Plan struct {
 	// Nests says that the program is ours, and builds jails. They take the shares of the user's
 	// quotas, and would have to divide this jail's among them.
 	Nests bool
+	// Aside is for a nested jail: where the outer one keeps each volume, by its target.
+	Aside map[string]string
 	// Pauses says that the program has no timeout, and that PauseAfter may be called.
 	Pauses bool
 
