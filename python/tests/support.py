@@ -6,14 +6,14 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-import pytest
-
 ROOT = Path(__file__).resolve().parents[2]
 PATIENCE = 60  # seconds; only a failing test waits so long
 
 
 def missing(what):
     """Skips on a laptop, and fails in CI, where every prerequisite is installed."""
+    import pytest  # interrupts.py uses this file under Pythons that lack it.
+
     if os.environ.get("CI"):
         pytest.fail(f"CI needs {what}")
     pytest.skip(f"needs {what}")

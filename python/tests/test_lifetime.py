@@ -57,7 +57,7 @@ def test_a_dropped_pool_finishes_its_jobs_and_exits():
 
 def test_no_descriptor_or_thread_is_left():
     script = """
-import gojail, os, threading
+import gojail, os, time
 before = os.listdir("/proc/self/fd")
 gojail.run("1")
 gojail.Pool().close()
@@ -66,9 +66,11 @@ for flags in {"memry": 1}, {"binary": "/nowhere"}:
         gojail.Session(**flags)
     except gojail.Error:
         pass
-print(os.listdir("/proc/self/fd") == before, threading.active_count())
+print(os.listdir("/proc/self/fd") == before)
+while len(os.listdir("/proc/self/task")) > 1:
+    time.sleep(0.01)
 """
-    assert python("-c", script) == "True 1\n"
+    assert python("-c", script) == "True\n"
 
 
 def test_a_forked_child_gets_its_own_pool_and_leaves_the_parents_alone():

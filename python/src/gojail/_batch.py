@@ -1,163 +1,218 @@
-"""Requests to a batch process, as futures. One thread writes and one reads, so neither side can stall the other."""
+"""Requests to a batch process, as futures.
+
+A signal handler can raise at any instant in the caller's thread, so that thread holds no lock,
+descriptor or process. It only puts on a queue and waits for a Promise. Three threads do the rest:
+
+    keeper   starts the process, reads its answers, reaps it, and fails what is left
+    writer   sends the requests, so that neither direction can stall the other
+    killer   cancels the process when told to, while the other two may be blocked
+
+They come from _thread, because Thread.start and Thread.join take locks in the caller's thread.
+"""
 
 from __future__ import annotations
 
+import _thread
 import itertools
 import json
 import os
 import threading
-from concurrent.futures import Future
+import weakref
+from collections.abc import Callable
+from concurrent.futures import CancelledError
+from contextlib import suppress
 from queue import SimpleQueue
 from typing import Any, NamedTuple
 
 from ._command import Command
 from ._errors import Error
 from ._process import Process
+from ._promise import Promise
 from ._request import Request, line_of
 from ._result import Result
 
 CLOSED = "the pool or session is closed"
 
 
-class _Promise(Future[Result]):
-    def __init__(self) -> None:
-        super().__init__()
-        self._owner = os.getpid()
-
-    def result(self, timeout: float | None = None) -> Result:
-        if self._owner != os.getpid() and not self.done():
-            raise Error("this job was submitted before the fork, and only the parent gets its result")
-        return super().result(timeout)
-
-
 class _Queued(NamedTuple):
     number: int
     line: bytes
     id: Any
-    future: Future[Result]
+    future: Promise[Result]
 
 
 class Batch:
-    """Its methods do nothing in a forked child, except that submit refuses."""
+    """It has no process until the first request. In a forked child it refuses requests, and closing waits for none."""
 
     def __init__(self, command: Command, ahead: int) -> None:
         """At most `ahead` requests are sent and unanswered. The rest can still be cancelled."""
-        self._owner = os.getpid()
+        self._command = command
+        self._pid = os.getpid()
         self._numbers = itertools.count()
-        self._queue: SimpleQueue[_Queued | None] = SimpleQueue()
+        self._requests: SimpleQueue[object] = SimpleQueue()  # Anything but a _Queued ends the input.
+        self._kill: SimpleQueue[object] = SimpleQueue()
+        self._started: Promise[None] = Promise()
+        self._ended: Promise[None] = Promise()
+        self._ended.claim()
+        self.closed = False
+        # Only the three threads change these.
+        self._threads: set[int] = set()
         self._room = threading.Semaphore(ahead)
-        self._lock = threading.Lock()
         self._sent: dict[int, _Queued] = {}
-        self._refusal = ""  # why no more can be submitted
         self._failure = ""  # why no more can be sent
-        self._process = Process(command)
-        self.ended: Future[None] = Future()
-        self.ended.set_running_or_notify_cancel()
-        self._writer = threading.Thread(target=self._write, name="gojail requests", daemon=True)
-        self._reader = threading.Thread(target=self._read, name="gojail results", daemon=True)
-        self._writer.start()
-        self._reader.start()
 
     @property
     def inherited(self) -> bool:
-        return self._owner != os.getpid()
+        return self._pid != os.getpid()
 
-    def submit(self, request: Request) -> Future[Result]:
-        if self.inherited:
+    def close_with(self, owner: object, cancel: bool) -> None:
+        """Ends the batch when its owner is collected. The callback is C, so it cannot be interrupted."""
+        self._owner = weakref.ref(owner, self._kill.put if cancel else self._requests.put)
+
+    def submit(self, request: Request) -> Promise[Result]:
+        if self.inherited and not self.closed:
             raise Error("this session belongs to the parent process: start a new one after a fork")
         number = next(self._numbers)
-        queued = _Queued(number, line_of(request, number), request.get("id"), _Promise())
-        with self._lock:
-            if self._refusal:
-                raise Error(self._refusal)
-            self._queue.put(queued)
+        queued = _Queued(number, line_of(request, number), request.get("id"), Promise())
+        if not self._refusal:
+            self._start()
+            self._requests.put(queued)
+        # The keeper empties the queue after it has set the failure. What comes later is taken back here.
+        if self._refusal and queued.future.cancel():
+            raise Error(self._refusal)
         return queued.future
 
-    def await_start(self) -> None:
-        """Raises what gojail says of its flags. Closing a session that does not exist runs nothing."""
-        try:
-            self.submit({"session": "-", "close": True}).result()
-        except BaseException:
-            self.close(cancel=True)
-            raise
+    @property
+    def _refusal(self) -> str:
+        return CLOSED if self.closed else self._failure
 
-    def abandon(self) -> None:
-        """Lets the batch finish and exit. It takes no lock, so the garbage collector may call it."""
-        if not self.inherited:
-            self._queue.put(None)
+    def _start(self) -> None:
+        if not self._started.done():
+            _thread.start_new_thread(self._keep, ())
+        with suppress(CancelledError):  # Another thread has closed it.
+            self._started.result()
 
-    def shut(self, cancel: bool) -> None:
-        """Takes no more requests; `ended` is done once the process is gone."""
-        if self.inherited:
-            return
-        with self._lock:
-            self._refusal = CLOSED
-            if cancel:
-                self._failure = self._failure or CLOSED
-            self._queue.put(None)
-        if cancel:
-            self._process.cancel()
+    def end_input(self) -> None:
+        """Lets the process exit as soon as it has answered."""
+        self._requests.put(None)
 
     def close(self, cancel: bool) -> None:
-        self.shut(cancel)
-        if self.inherited or threading.current_thread() in (self._reader, self._writer):  # in a future's callback
-            return
+        """Returns when the process is gone. If that wait is interrupted, the jobs are killed."""
         try:
-            self._reader.join()
+            if self._shut(cancel):
+                self._ended.result()
         except BaseException:
-            self.shut(cancel=True)
+            if self._shut(cancel=True):
+                self._ended.result()
             raise
 
     async def aclose(self, cancel: bool) -> None:
         import asyncio
 
-        self.shut(cancel)
         try:
-            if not self.inherited:
-                await asyncio.wrap_future(self.ended)
-        except BaseException:
-            self.shut(cancel=True)
+            if self._shut(cancel):
+                await asyncio.wrap_future(self._ended)
+        except BaseException as error:
+            await self.abort(error)
             raise
 
-    def _write(self) -> None:
-        while queued := self._queue.get():
+    async def abort(self, cause: BaseException) -> None:
+        """Kills the jobs of a coroutine that has failed, and waits unless it is being collected."""
+        import asyncio
+
+        can_wait = self._shut(cancel=True)
+        if can_wait and not isinstance(cause, GeneratorExit):
+            await asyncio.wrap_future(self._ended)
+
+    def _shut(self, cancel: bool) -> bool:
+        """Takes no more requests, and returns whether there is an end to wait for."""
+        self.closed = True
+        if self.inherited:
+            return False
+        (self._kill if cancel else self._requests).put(None)
+        never_started = self._started.cancel()
+        in_callback = _thread.get_ident() in self._threads
+        return not never_started and not in_callback
+
+    def _keep(self) -> None:
+        if not self._started.claim():
+            return
+        self._threads.add(_thread.get_ident())
+        try:
+            self._serve(Process(self._command))
+        except Exception as error:
+            if self._started.done():
+                raise
+            self._started.set_exception(error)
+        finally:
+            self._threads.clear()
+            self._ended.set_result(None)
+
+    def _serve(self, process: Process) -> None:
+        helpers = []
+        try:
+            for work in self._write, self._await_kill:
+                helpers.append(self._in_thread(work, process))
+            self._started.set_result(None)
+            self._read(process)
+        except BaseException:  # There is no thread or memory left, or a callback has called sys.exit.
+            process.cancel()
+            process.hang_up()
+            raise
+        finally:
+            account = process.wait()
+            self._failure = self._failure or account
+            self.end_input()
+            self._room.release()
+            self._kill.put(None)
+            for helper in helpers:
+                helper.result()
+            process.release()
+            self._fail_the_rest()
+
+    def _in_thread(self, work: Callable[[Process], None], process: Process) -> Promise[None]:
+        ended: Promise[None] = Promise()
+
+        def run() -> None:
+            self._threads.add(_thread.get_ident())
+            try:
+                work(process)
+            finally:
+                self._threads.discard(_thread.get_ident())
+                ended.set_result(None)
+
+        _thread.start_new_thread(run, ())
+        return ended
+
+    def _await_kill(self, process: Process) -> None:
+        self._kill.get()
+        self._failure = self._failure or CLOSED
+        process.cancel()
+
+    def _write(self, process: Process) -> None:
+        while True:
+            queued = self._requests.get()
+            if not isinstance(queued, _Queued):
+                break
             self._room.acquire()
-            if not self._send(queued):
+            if self._failure:
+                self._fail(queued)
+                break
+            if queued.future.set_running_or_notify_cancel():
+                self._sent[queued.number] = queued
+                process.send(queued.line)
+            else:
                 self._room.release()
             del queued  # or its result would stay in memory while we wait
-        self._process.end_input()
+        process.end_input()
 
-    def _send(self, queued: _Queued) -> bool:
-        if not queued.future.set_running_or_notify_cancel():
-            return False
-        with self._lock:
-            if not (failure := self._failure):
-                self._sent[queued.number] = queued
-        if failure:
-            queued.future.set_exception(Error(failure))
-        else:
-            self._process.send(queued.line)
-        return not failure
-
-    def _read(self) -> None:
-        fault = ""
-        for line in self._process.lines():
+    def _read(self, process: Process) -> None:
+        for line in process.lines():
             try:
                 self._answer(json.loads(line))
             except Exception as error:
-                fault = fault or f"cannot read an answer from gojail batch, {line[:100]!r}: {error!r}"
-                self._process.cancel()
-        account = self._process.wait()
-        with self._lock:
-            self._failure = self._failure or fault or account
-            self._refusal = self._refusal or self._failure
-            self._queue.put(None)
-        while self._sent:
-            self._sent.popitem()[1].future.set_exception(Error(self._failure))
-            self._room.release()
-        self._writer.join()
-        self._process.release()
-        self.ended.set_result(None)
+                self._failure = self._failure or f"cannot read an answer from gojail batch, {line[:100]!r}: {error!r}"
+                process.cancel()
 
     def _answer(self, raw: dict[str, Any]) -> None:
         number = raw["id"]
@@ -168,3 +223,15 @@ class Batch:
         queued = self._sent.pop(number)
         self._room.release()
         queued.future.set_result(result)
+
+    def _fail_the_rest(self) -> None:
+        while self._sent:
+            self._sent.popitem()[1].future.set_exception(Error(self._failure))
+        while not self._requests.empty():
+            queued = self._requests.get()
+            if isinstance(queued, _Queued):
+                self._fail(queued)
+
+    def _fail(self, unsent: _Queued) -> None:
+        if unsent.future.set_running_or_notify_cancel():
+            unsent.future.set_exception(Error(self._failure))

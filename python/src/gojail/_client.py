@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import weakref
 from abc import ABC, abstractmethod
 from concurrent.futures import Future
 from typing import TYPE_CHECKING
 
 from ._batch import Batch
 from ._command import Command
+from ._promise import Promise
 from ._request import Job, Request, request_of
 from ._result import Result
 
@@ -20,24 +20,28 @@ if TYPE_CHECKING:
 
 class Client(ABC):
     def __init__(self, command: Command, ahead: int) -> None:
-        self._command, self._ahead, self._closed = command, ahead, False
-        self._batch = self._start()
-        self._batch.await_start()
+        self._command, self._ahead = command, ahead
+        self._batch = self._new_batch()
+        try:  # to hear what gojail says of its flags. Closing a session that does not exist runs nothing.
+            self._batch.submit({"session": "-", "close": True}).result()
+        except BaseException:
+            self._batch.close(cancel=True)
+            raise
 
-    def _start(self) -> Batch:
+    def _new_batch(self) -> Batch:
         batch = Batch(self._command, self._ahead)
-        weakref.finalize(self, batch.abandon)
+        batch.close_with(self, cancel=False)
         return batch
 
     @abstractmethod
-    def _submit(self, request: Request) -> Future[Result]: ...
+    def _submit(self, request: Request) -> Promise[Result]: ...
 
     def submit(self, job: Job, **options: Unpack[JobOptions]) -> Future[Result]:
         """Queues a job and returns at once. Its limits can only be tighter than the flags."""
         return self._submit(request_of(job, options))
 
     def run(self, job: Job, **options: Unpack[JobOptions]) -> Result:
-        """Submits a job and waits for its result."""
+        """Submits a job and waits for its result. If that is interrupted, a started job runs on to its limits."""
         future = self.submit(job, **options)
         try:
             return future.result()
@@ -52,12 +56,10 @@ class Client(ABC):
 
     def close(self, *, cancel: bool = False) -> None:
         """Waits for the submitted jobs, or kills them, and returns when no process is left."""
-        self._closed = True
         self._batch.close(cancel)
 
     async def aclose(self, *, cancel: bool = False) -> None:
         """`close` for asyncio."""
-        self._closed = True
         await self._batch.aclose(cancel)
 
     def __enter__(self) -> Self:

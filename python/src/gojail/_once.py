@@ -23,29 +23,40 @@ def run(job: Job, **options: Unpack[RunOptions]) -> Result:
 
     Whatever the program does is reported in the Result. Error means that gojail could not be used.
     """
-    batch, future = _start(job, options)
+    call = _Call(job, options)
     try:
-        return future.result()
-    finally:
-        batch.close(cancel=not future.done())
+        result = call.start().result()
+        call.batch.close(cancel=False)
+    except BaseException:
+        call.batch.close(cancel=True)
+        raise
+    return result
 
 
 async def arun(job: Job, **options: Unpack[RunOptions]) -> Result:
     """`run` for asyncio. Cancelling the task kills the job."""
     import asyncio
 
-    batch, future = _start(job, options)
+    call = _Call(job, options)
     try:
-        return await asyncio.wrap_future(future)
-    finally:
-        await batch.aclose(cancel=future.cancelled() or not future.done())
+        result = await asyncio.wrap_future(call.start())
+        await call.batch.aclose(cancel=False)
+    except BaseException as error:
+        await call.batch.abort(error)
+        raise
+    return result
 
 
-def _start(job: Job, options: Mapping[str, object]) -> tuple[Batch, Future[Result]]:
-    own, flags = split(options)
-    request = request_of(job, own)
-    batch = Batch(Command.of({"cold": True, **flags, "jobs": 1}), ahead=1)
-    try:
-        return batch, batch.submit(request)
-    finally:
-        batch.shut(cancel=False)
+class _Call:
+    """Owns the batch, so that the job is killed even if a second interrupt cuts the cleanup short."""
+
+    def __init__(self, job: Job, options: Mapping[str, object]) -> None:
+        own, flags = split(options)
+        self._request = request_of(job, own)
+        self.batch = Batch(Command.of({"cold": True, **flags, "jobs": 1}), ahead=1)
+        self.batch.close_with(self, cancel=True)
+
+    def start(self) -> Future[Result]:
+        future = self.batch.submit(self._request)
+        self.batch.end_input()
+        return future

@@ -1,13 +1,13 @@
 from __future__ import annotations
 
 import os
-import threading
 from collections.abc import AsyncGenerator, AsyncIterable, Generator, Iterable
-from concurrent.futures import Future
 from typing import TYPE_CHECKING
 
+from ._batch import Batch
 from ._client import Client
 from ._command import Command
+from ._promise import Promise
 from ._request import Job, Request, request_of
 from ._result import Result
 from ._window import Window, check_is_many
@@ -29,16 +29,12 @@ class Pool(Client):
         self.jobs = len(os.sched_getaffinity(0)) if jobs is None else jobs
         if not isinstance(self.jobs, int) or self.jobs < 1:
             raise ValueError(f"jobs must be a whole number above 0, not {jobs!r}")
-        self._restarting: dict[int, threading.Lock] = {}  # by process: a fork may copy a lock while it is held
+        self._after_fork: dict[int, Batch] = {}  # by process, so that its threads agree on one without a lock
         super().__init__(Command.of({**flags, "jobs": self.jobs}), ahead=2 * self.jobs + 2)
 
-    def _submit(self, request: Request) -> Future[Result]:
-        if self._batch.inherited:
-            with self._restarting.setdefault(os.getpid(), threading.Lock()):
-                if self._batch.inherited:
-                    self._batch = self._start()
-                    if self._closed:
-                        self._batch.close(cancel=True)
+    def _submit(self, request: Request) -> Promise[Result]:
+        if self._batch.inherited and not self._batch.closed:
+            self._batch = self._after_fork.setdefault(os.getpid(), self._new_batch())
         return self._batch.submit(request)
 
     def map(
@@ -52,8 +48,12 @@ class Pool(Client):
         with self._window(ordered, window) as flight:
             source = iter(jobs)
             while flight.open:
-                with flight.feeding():
-                    flight.add(self._submit(request_of(next(source), options, flight.added)))
+                try:
+                    job = self._submit(request_of(next(source), options, flight.added))
+                except Exception as error:
+                    flight.close(error)
+                else:
+                    flight.add(job)
                 while flight.due:
                     yield flight.take()
 
@@ -70,8 +70,12 @@ class Pool(Client):
         with self._window(ordered, window) as flight:
             source = _each(jobs)
             while flight.open:
-                with flight.feeding():
-                    flight.add(self._submit(request_of(await source.__anext__(), options, flight.added)))
+                try:
+                    job = self._submit(request_of(await source.__anext__(), options, flight.added))
+                except Exception as error:
+                    flight.close(error)
+                else:
+                    flight.add(job)
                 while flight.due:
                     yield await flight.atake()
 

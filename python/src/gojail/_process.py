@@ -69,6 +69,11 @@ class Process:
         with suppress(OSError):
             self._socket.shutdown(socket.SHUT_WR)
 
+    def hang_up(self) -> None:
+        """Tells the batch that nothing will read its answers."""
+        with suppress(OSError):
+            self._socket.shutdown(socket.SHUT_RDWR)
+
     def lines(self) -> Iterator[bytes]:
         """Yields each whole line of output, until the process ends."""
         poll, stderr = select.poll(), self._stderr.fileno()
@@ -125,8 +130,7 @@ _running: set[Process] = set()
 
 
 def _disown() -> None:
-    global _descriptors
-    _descriptors = threading.RLock()
+    _descriptors._at_fork_reinit()  # type: ignore[attr-defined]
     for process in list(_running):
         process._child.poll()  # Popen learns that it is not our child, and does not warn of it.
         process.release()
@@ -142,6 +146,5 @@ def _end_all() -> None:
             process._child.wait(_EXIT_GRACE)
 
 
-os.register_at_fork(
-    before=lambda: _descriptors.acquire(), after_in_parent=lambda: _descriptors.release(), after_in_child=_disown
-)
+# The lock's own methods are C, so no signal handler can run between a fork and the release.
+os.register_at_fork(before=_descriptors.acquire, after_in_parent=_descriptors.release, after_in_child=_disown)

@@ -1,10 +1,10 @@
 from __future__ import annotations
 
-from concurrent.futures import Future
 from typing import TYPE_CHECKING
 
 from ._client import Client
 from ._command import Command
+from ._promise import Promise
 from ._request import Request
 from ._result import Result
 
@@ -27,5 +27,5 @@ class Session(Client):
         # The owner ends a session, not an idle timer; and it has no use for a warm template.
         super().__init__(Command.of({"session_idle": _TEN_YEARS, **flags, "jobs": 1, "cold": True}), ahead=1)
 
-    def _submit(self, request: Request) -> Future[Result]:
+    def _submit(self, request: Request) -> Promise[Result]:
         return self._batch.submit({**request, "session": "session"})

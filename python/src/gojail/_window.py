@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Iterator, Mapping
-from concurrent.futures import Future
-from contextlib import contextmanager
+from collections.abc import Mapping
 
+from ._promise import Promise
 from ._result import Result
 
 
@@ -22,9 +21,9 @@ class Window:
         if size < 1:
             raise ValueError(f"window must be above 0, not {size}")
         self._size, self._ordered = size, ordered
-        self._places: deque[Future[Future[Result]]] = deque()
-        self._free: deque[Future[Future[Result]]] = deque()
-        self._jobs: set[Future[Result]] = set()
+        self._places: deque[Promise[Promise[Result]]] = deque()
+        self._free: deque[Promise[Promise[Result]]] = deque()
+        self._jobs: set[Promise[Result]] = set()
         self.open = True  # more jobs may come
         self.added = 0
 
@@ -35,29 +34,24 @@ class Window:
         for job in self._jobs:
             job.cancel()
 
-    @contextmanager
-    def feeding(self) -> Iterator[None]:
-        """Closes the window when the source ends. If it fails, its error comes after the results so far."""
-        try:
-            yield
-        except (StopIteration, StopAsyncIteration):
-            self.open = False
-        except Exception as error:
-            self.open = False
-            self._new_place().set_exception(error)
+    def close(self, cause: Exception) -> None:
+        """Takes no more jobs. If the source has failed, its error comes after the results so far."""
+        self.open = False
+        if not isinstance(cause, (StopIteration, StopAsyncIteration)):
+            self._new_place().set_exception(cause)
 
-    def add(self, job: Future[Result]) -> None:
+    def add(self, job: Promise[Result]) -> None:
         place = self._new_place()
         self._jobs.add(job)
         self.added += 1
         # A callback that held the place would make a cycle, and results would wait for the garbage collector.
         free = deque() if self._ordered else self._free
         free.append(place)
-        job.add_done_callback(lambda ended: free.popleft().set_result(ended))
+        job.then(lambda ended: free.popleft().set_result(ended))
 
-    def _new_place(self) -> Future[Future[Result]]:
-        place: Future[Future[Result]] = Future()
-        place.set_running_or_notify_cancel()
+    def _new_place(self) -> Promise[Promise[Result]]:
+        place: Promise[Promise[Result]] = Promise()
+        place.claim()
         self._places.append(place)
         return place
 

@@ -14,7 +14,6 @@ import signal
 import threading
 import time
 from collections.abc import Generator, Iterable, Iterator, Mapping
-from concurrent.futures import wait
 from typing import TYPE_CHECKING, Any
 
 import ray
@@ -36,7 +35,6 @@ __all__ = ["map"]
 
 _CHUNK_MS = 200  # long enough to hide the cost of a task, and short enough to stream and to balance
 _MAX_CHUNK = 64
-_CANCEL_CHECK = 0.2  # seconds; ray.cancel does not wake a task that is waiting
 _MAX_POOLS = 4  # in a worker, one for each set of flags
 
 
@@ -152,8 +150,6 @@ def _run_chunk(flags: Flags, requests: list[Request]) -> list[dict[str, Any]]:
     pool = _pools.pop(key, None) or Pool(jobs=1, **flags)
     try:
         futures = [pool.submit(request) for request in requests]
-        while wait(futures, _CANCEL_CHECK).not_done:
-            pass
         answers = [future.result().raw for future in futures]
         if any(answer["status"] == "canceled" for answer in answers):
             raise Error("gojail batch was told to end, as when its node shuts down")
