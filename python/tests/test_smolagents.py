@@ -1,8 +1,14 @@
 """A real CodeAgent with a scripted model. No distribution packages smolagents, so CI may skip this."""
 
+import copy
 import json
 import os
+import pickle
+import re
 import signal
+import subprocess
+import sys
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from decimal import Decimal
@@ -10,6 +16,7 @@ from decimal import Decimal
 import pytest
 
 import gojail
+from interrupts import at_every_point
 from support import ROOT, eventually, own_batch, processes_with, python, unique_seconds
 
 smolagents = pytest.importorskip("smolagents")
@@ -214,7 +221,7 @@ def test_limits_on_calls_and_sizes():
             executor("final_answer('x' * 2_000_000)")
         logs = executor(r"print('\x1b' + 'x' * 100_000)").logs
         assert logs.startswith(r"\x1bx")
-        assert logs.endswith("cut at 50000 characters.]\n")
+        assert logs.endswith("x\n")
 
 
 @pytest.mark.parametrize(
@@ -250,6 +257,153 @@ def test_cleanup_and_a_dead_gojail():
             executor("n")
         assert executor("n").output == 2
     eventually(lambda: not processes_with(f"--name={name}"))
+
+
+@pytest.mark.parametrize(
+    ("max_output", "code"),
+    [
+        ("16m", "print('a' * 49_999)"),
+        ("16m", "print('a' * 40_000 + 'b' * 40_000)"),
+        ("16m", "for n in range(9):\n    print(str(n) * 20_000)\n    tick()"),
+        ("30k", "print('a' * 20_000 + 'b' * 20_000)"),
+        ("200k", "for n in range(50_000): print(n, 'é')"),
+        ("200k", "print('a' + '😀' * 200_000 + 'z')\ntick()\nprint('end')"),
+        ("200k", "print('a' * 300_000 + 'z')\nfinal_answer(1)"),
+        ("200k", "print('a' * 300_000 + 'z')\n1 / 0"),
+    ],
+)
+def test_logs_are_those_of_smolagents_own_executor(max_output, code):
+    def logs(executor):
+        executor.send_tools({"tick": lambda: None, "final_answer": smolagents.FinalAnswerTool()})
+        with suppress(InterpreterError):
+            executor(code)
+        return str(executor.state["_print_outputs"])
+
+    with GojailExecutor(max_output=max_output) as executor:
+        assert logs(executor).splitlines() == logs(smolagents.LocalPythonExecutor([])).splitlines()
+
+
+def test_both_ends_survive_a_small_max_output():
+    with GojailExecutor(max_output="2k", timeout=1) as executor:
+        gap = r"\n\[Output over max_output was dropped here.\]\n"
+        assert re.fullmatch(f"ax+{gap}x+z\n", executor("print('a' + 'x' * 9000 + 'z')").logs)
+        flood = "import os; os.system('seq 9000'); print('z')"
+        assert re.fullmatch(f"(?s)1\n.*{gap}z\n", executor(flood).logs)
+        with pytest.raises(InterpreterError, match="ZeroDivisionError"):
+            executor("import sys; print('x' * 9000, file=sys.stderr); 1 / 0")
+        with pytest.raises(InterpreterError, match="timeout"):
+            executor("print('x' * 9000 + 'z')\nwhile True: pass")
+        assert executor.state["_print_outputs"].endswith("xz\n")
+        with pytest.raises(InterpreterError, match="restarted"):
+            executor("print('x' * 9000, flush=True); os._exit(0)")
+        assert executor.state["_print_outputs"].endswith("lost with the interpreter.]\n")
+
+
+def test_long_values_and_errors_keep_both_ends(executor):
+    assert re.fullmatch(r"(?s)ax.*xz", executor("'a' + 'x' * 500_000 + 'z'").output)
+    with pytest.raises(InterpreterError, match=r"(?s)KeyError: 'ax.*truncated.*xz'"):
+        executor("raise KeyError('a' + 'x' * 500_000 + 'z')")
+
+
+def test_the_agents_limit_on_logs_holds():
+    with agent_of(max_print_outputs_length=10) as agent:
+        assert re.fullmatch(r"a{5}\n.*10 characters.*\nz{4}\n", agent.python_executor("print('a' * 9 + 'z' * 9)").logs)
+
+
+def test_an_assignment_cannot_erase_a_tool(executor):
+    with pytest.raises(InterpreterError, match="final_answer is a tool"):
+        executor("final_answer = 3")
+    assert executor("final_answer(4)").is_final_answer
+
+
+def test_an_interrupt_leaves_the_executor_usable(executor):
+    for _ in at_every_point(lambda: executor("1")):
+        assert executor("2").output == 2
+
+
+def savable(executor, **options):
+    """Its model is never called: smolagents saves only its own kinds."""
+    model = smolagents.InferenceClientModel("none", token="none")
+    return smolagents.CodeAgent([], model, executor=executor, verbosity_level=-1, **options)
+
+
+def name_of_jail(agent):
+    assert isinstance(agent.python_executor, GojailExecutor)
+    return agent.python_executor("open('/name').read()").output
+
+
+@pytest.fixture
+def jail_named(tmp_path):
+    def make(name, **options):
+        (tmp_path / name).write_text(name)
+        return GojailExecutor(volume={f"{tmp_path / name}:/name"}, **options)
+
+    return make
+
+
+@pytest.fixture(params=["folder", "dict"])
+def reload(request, tmp_path):
+    def through_a_folder(agent, **options):
+        agent.save(tmp_path / "saved")
+        return type(agent).from_folder(tmp_path / "saved", **options)
+
+    def through_a_dict(agent, **options):
+        return type(agent).from_dict(json.loads(json.dumps(agent.to_dict())), **options)
+
+    return through_a_folder if request.param == "folder" else through_a_dict
+
+
+def test_a_saved_agent_comes_back_in_its_jail(reload, jail_named, tmp_path):
+    executor = jail_named("own", timeout=0.5, cpu_time=timedelta(seconds=9), audit=tmp_path / "log", labels={"a": 1})
+    with savable(executor) as agent, reload(agent) as loaded:
+        assert name_of_jail(loaded) == "own"
+        with pytest.raises(InterpreterError, match=r"0\.5s limit"):
+            loaded.python_executor("while True: pass")
+
+
+@pytest.mark.parametrize("manager_is_jailed", [True, False])
+def test_a_managed_agent_comes_back_in_its_own_jail(reload, jail_named, manager_is_jailed):
+    helper = savable(jail_named("helper"), name="helper", description="-")
+    manager = savable(jail_named("manager") if manager_is_jailed else None, managed_agents=[helper])
+    with helper, manager, reload(manager) as loaded, loaded.managed_agents["helper"] as loaded_helper:
+        assert name_of_jail(loaded_helper) == "helper"
+        assert isinstance(loaded.python_executor, GojailExecutor) == manager_is_jailed
+
+
+def test_secrets_are_not_saved(reload, jail_named):
+    with savable(jail_named("own", env={"KEY": "hunter2"})) as agent:
+        assert "hunter2" not in repr(agent.to_dict())
+        with pytest.raises(gojail.Error, match=r"without its env.*executor=GojailExecutor"):
+            reload(agent)
+        with reload(agent, executor=jail_named("given")) as loaded:
+            assert name_of_jail(loaded) == "given"
+
+
+@pytest.mark.parametrize(
+    "load",
+    [
+        "CodeAgent.from_folder('.')",
+        "CodeAgent.from_folder('managed_agents/helper')",
+        "CodeAgent.from_dict(json.load(open('dict.json')))",
+        "import app",
+    ],
+)
+def test_without_gojail_a_saved_agent_does_not_load(tmp_path, load):
+    with savable(GojailExecutor(), name="helper", description="-") as helper:
+        manager = savable(None, managed_agents=[helper])
+        manager.save(tmp_path)
+        (tmp_path / "dict.json").write_text(json.dumps(manager.to_dict()))
+    script = f"import json; from smolagents import CodeAgent; {load}"
+    done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 1
+    assert "import gojail.smolagents before loading" in done.stderr.splitlines()[-1]
+
+
+@pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda executor: pickle.loads(pickle.dumps(executor))])
+def test_a_copy_has_a_jail_of_its_own(jail_named, duplicate):
+    with jail_named("own") as executor, duplicate(executor) as other:
+        executor("x = 1")
+        assert other("open('/name').read(), 'x' in globals()").output == ("own", False)
 
 
 def test_example():

@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
+import dataclasses
+import functools
 import inspect
 import itertools
 import json
 import threading
 import time
 import warnings
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from importlib import resources
 from typing import TYPE_CHECKING, Any
 
 from smolagents.default_tools import FinalAnswerTool, PythonInterpreterTool
 from smolagents.local_python_executor import CodeOutput, InterpreterError, LocalPythonExecutor, PythonExecutor
+from smolagents.utils import MAX_LENGTH_TRUNCATE_CONTENT, truncate_content
 
 from .._errors import Error, JobError, printable
 from .._result import Result
@@ -26,8 +28,10 @@ if TYPE_CHECKING:
     from typing_extensions import Self
 
 _MAX_LOGS = 50_000  # characters, as in smolagents' own executor
+_TAIL_BYTES = 2  # for each character of a limit: half are from the end, and one takes up to four
 _MAX_FILE_BYTES = 256 << 20
 _SETUP_SECONDS = 60  # for our own steps, which may import pandas to load a variable
+_LOST_TAIL = "\n[Output over max_output was lost with the interpreter.]\n"
 _GUEST = "__import__('sys').modules['gojail_agent._guest']"
 _INSTALL = """\
 def install():
@@ -52,6 +56,7 @@ class GojailExecutor(PythonExecutor):  # type: ignore[misc, unused-ignore]
         if isinstance(timeout, str) or timeout < 0:
             raise ValueError(f"timeout is a number of seconds, or 0 for none, not {timeout!r}")
         self._timeout, self._max_tool_calls = timeout, max_tool_calls
+        self._options = {"timeout": timeout, "max_tool_calls": max_tool_calls, **flags}
         self._flags: Any = {"max_output": "16m", **flags, "timeout": timeout and max(timeout, _SETUP_SECONDS)}
         self._tools: dict[str, Callable[..., Any]] = {"final_answer": FinalAnswerTool()}
         self._functions: dict[str, Callable[..., Any]] = {}  # given as variables, and called as tools are
@@ -60,6 +65,7 @@ class GojailExecutor(PythonExecutor):  # type: ignore[misc, unused-ignore]
         self._session: Session | None = Session(**self._flags)
         self._installed = False
         self.state = {"_print_outputs": ""}  # CodeAgent reads the logs here when the code fails.
+        self.max_print_outputs_length = _MAX_LOGS  # The agent's own replaces it.
         self.files: dict[str, bytes] = {}
         """What the latest code wrote in /tmp/out."""
 
@@ -104,14 +110,16 @@ class GojailExecutor(PythonExecutor):  # type: ignore[misc, unused-ignore]
     def __exit__(self, *_: object) -> None:
         self.cleanup()
 
-    @contextmanager
-    def _turn(self) -> Iterator[None]:
-        if not self._busy.acquire(blocking=False):
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy has the same options and a jail of its own."""
+        state = {"max_print_outputs_length": self.max_print_outputs_length}
+        return functools.partial(type(self), **self._options), (), state
+
+    def _turn(self) -> threading.Lock:
+        """Returns the bare lock: a context manager written in Python could be interrupted while it holds it."""
+        if self._busy.locked():
             raise Error("this executor is running other code: give each agent a GojailExecutor of its own")
-        try:
-            yield
-        finally:
-            self._busy.release()
+        return self._busy
 
     def _define(self, tools: list[str], variables: Mapping[str, str]) -> None:
         """Sends what is new; or, to a new interpreter, everything."""
@@ -122,7 +130,7 @@ class GojailExecutor(PythonExecutor):  # type: ignore[misc, unused-ignore]
                 if not error.result.session_lost:  # If it died while idle, the next one will do.
                     raise
         sources = {"gojail_agent": ""}
-        for name in "_values", "_guest":
+        for name in "_values", "_tail", "_guest":
             sources[f"gojail_agent.{name}"] = (resources.files(__package__) / f"{name}.py").read_text("utf-8")
         self._step(_INSTALL, sources).check()
         self._send(list(self._tools), {**self._variables, **variables})
@@ -139,25 +147,28 @@ class GojailExecutor(PythonExecutor):  # type: ignore[misc, unused-ignore]
         self._session = self._session or Session(**self._flags)
         try:
             result = self._session.run(code, stdin=json.dumps(stdin), timeout=timeout)
+            if result.session_lost:
+                self._installed = False
         except BaseException:  # gojail has died, or Ctrl-C must end the code.
             self.cleanup()
             raise
-        if result.session_lost:
-            self._installed = False
         return result
 
     def _converse(self, code: str, answers: list[Any]) -> Any:
         """Runs the code, serves its calls, and returns its last value."""
-        step, outcome, spent = f"{_GUEST}.start({code!r})", None, 0.0
+        tools = [name for name in self._tools if name not in self._functions]
+        tail_size = _TAIL_BYTES * max(self.max_print_outputs_length, MAX_LENGTH_TRUNCATE_CONTENT) + 4
+        step, outcome, spent = f"{_GUEST}.start({code!r}, {tools!r}, {tail_size})", None, 0.0
         for calls in itertools.count():
             begun = time.monotonic()
             result = self._step(step, outcome, max(self._timeout - spent, 0.001) if self._timeout else None)
             spent += time.monotonic() - begun
+            result = self._with_tails(result)
             self._record(result)
             if result.status == "timeout":
                 break
             if not result.ok or result.session_lost:
-                raise self._failure(result.explain(), stop=result.status != "exited")
+                raise self._failure(_explain(result), stop=result.status != "exited")
             call, output = self._read(result)
             if call is None:
                 return output
@@ -168,13 +179,19 @@ class GojailExecutor(PythonExecutor):  # type: ignore[misc, unused-ignore]
             step, outcome = f"{_GUEST}.resume()", {"stop": True} if answers else self._serve(*call, answers)
         raise self._failure(f"timeout: the code passed its {self._timeout:g}s limit")
 
+    def _with_tails(self, result: Result) -> Result:
+        """Adds the end of each stream that gojail has cut at max_output."""
+        streams: dict[str, Any] = {}
+        for name in "stdout", "stderr":
+            if getattr(result, f"{name}_truncated"):
+                shown = len(getattr(result, f"{name}_bytes"))
+                tail = self._step(f"{_GUEST}.tail({name!r}, {shown})").value if self._installed else _LOST_TAIL
+                streams[name] = getattr(result, name) + tail
+        return dataclasses.replace(result, **streams)
+
     def _record(self, result: Result) -> None:
-        logs = self.state["_print_outputs"]
-        if len(logs) <= _MAX_LOGS:
-            logs += printable((result.stdout + (result.stderr if result.ok else ""))[: _MAX_LOGS + 1])
-            if len(logs) > _MAX_LOGS:
-                logs = f"{logs[:_MAX_LOGS]}\n[The output was cut at {_MAX_LOGS} characters.]\n"
-        self.state["_print_outputs"] = logs
+        logs = self.state["_print_outputs"] + printable(result.stdout + (result.stderr if result.ok else ""))
+        self.state["_print_outputs"] = truncate_content(logs, self.max_print_outputs_length)
         self.files.update({file.path: file.content for file in result.files})
         while sum(map(len, self.files.values())) > _MAX_FILE_BYTES:  # Each step could bring a tmpfs of them.
             del self.files[next(iter(self.files))]
@@ -215,6 +232,12 @@ class GojailExecutor(PythonExecutor):  # type: ignore[misc, unused-ignore]
             )
         error: Exception = InterpreterError(printable(text))
         return error
+
+
+def _explain(result: Result) -> str:
+    """Result.explain keeps only the end of stderr, where a long message would push out its exception's name."""
+    ending = dataclasses.replace(result, stderr="").explain()
+    return f"{truncate_content(result.stderr.rstrip())}\n{ending}".lstrip()
 
 
 def _warn_of_unjailed_code(tools: Mapping[str, Any]) -> None:

@@ -9,6 +9,7 @@ for a tool. Each step is one of the public functions here, and its value is a me
     resume()         ->         the tool's outcome is on stdin
                      <-         {"output": value}, or exit code 1 and a traceback
     stop()           ->         if the host has run out of patience
+    tail(stream)     ->         if gojail has cut that stream of the last step
 """
 
 from __future__ import annotations
@@ -29,9 +30,10 @@ from contextlib import suppress
 from queue import SimpleQueue
 from typing import Any
 
+from ._tail import Tail
 from ._values import encode
 
-_MAX_OUTPUT = 100_000  # characters; the model sees less
+_MAX_OUTPUT = 100_000  # characters; the model sees less, from both ends
 _STOP_GRACE = 0.2  # seconds
 _PID = os.getpid()
 
@@ -54,8 +56,9 @@ class _Action:
 
     count = 0
 
-    def __init__(self, code: str) -> None:
+    def __init__(self, code: str, tools: list[str], tail_size: int) -> None:
         _Action.count += 1
+        self.tools, self.tail_size = {name: _variables[name] for name in tools if name in _variables}, tail_size
         self.code, self.name = code, f"<code {_Action.count}>"
         self.events: SimpleQueue[tuple[_Message | BaseException, SimpleQueue[Any] | None]] = SimpleQueue()
         self.callers: set[SimpleQueue[Any]] = set()
@@ -80,8 +83,15 @@ class _Action:
         if tree.body and isinstance(last := tree.body[-1], ast.Expr):
             final = last.value
             tree.body.pop()
-        exec(compile(tree, self.name, "exec", dont_inherit=True), _variables)
-        return eval(compile(ast.Expression(final), self.name, "eval", dont_inherit=True), _variables)
+        try:
+            exec(compile(tree, self.name, "exec", dont_inherit=True), _variables)
+            value = eval(compile(ast.Expression(final), self.name, "eval", dont_inherit=True), _variables)
+        finally:
+            replaced = [name for name, tool in self.tools.items() if _variables.get(name) is not tool]
+            _variables.update(self.tools)
+        if replaced:
+            raise NameError(f"{replaced[0]} is a tool, and stays one: give your variable another name")
+        return value
 
 
 class _Runner(threading.Thread):
@@ -110,6 +120,7 @@ class _Runner(threading.Thread):
 _variables = sys.modules["__main__"].__dict__
 _runner = _Runner()
 _action: _Action | None = None
+_tails = {"stdout": Tail(sys.stdout), "stderr": Tail(sys.stderr)}
 _hidden: list[tuple[dict[str, Any], str, Any]] = []
 
 
@@ -120,10 +131,11 @@ def define(tools: list[str]) -> None:
         _variables[name] = _load(pickled, f"the variable {name}")
 
 
-def start(code: str) -> _Message | None:
+def start(code: str, tools: list[str], tail_size: int) -> _Message | None:
     global _action
     stop(quietly=True)
-    _action = _Action(code)
+    _action = _Action(code, tools, tail_size)
+    _restart_tails(_action)
     _runner.actions.put(_action)
     return _next_event(_action)
 
@@ -132,6 +144,7 @@ def resume() -> _Message | None:
     assert _action
     assert _action.served
     _put_back()
+    _restart_tails(_action)
     _action.served.put(json.load(sys.stdin))
     return _next_event(_action)
 
@@ -160,6 +173,15 @@ def stop(quietly: bool = False) -> None:
     _runner = _Runner()  # The old one is asleep, and Stop awaits it.
 
 
+def tail(stream: str, shown: int) -> _Message:
+    return _Message(_tails[stream].after(shown))
+
+
+def _restart_tails(action: _Action) -> None:
+    for each in _tails.values():
+        each.restart(action.tail_size)
+
+
 def _next_event(action: _Action) -> _Message | None:
     try:
         event, action.served = action.events.get()
@@ -171,7 +193,9 @@ def _next_event(action: _Action) -> _Message | None:
         return event
     summary = traceback.TracebackException.from_exception(event)
     summary.stack[:] = [frame for frame in summary.stack if not frame.filename.startswith("<gojail")]
-    raise SystemExit("".join(summary.format()).rstrip())
+    text = "".join(summary.format()).rstrip()
+    _tails["stderr"].note(f"{text}\n".encode(errors="backslashreplace"))  # The session writes it to the descriptor.
+    raise SystemExit(text)
 
 
 def _put_away() -> None:
@@ -191,7 +215,8 @@ def _output(value: Any) -> _Message:
     with suppress(TypeError, RecursionError):
         if len(message := _message(output=encode(value))) <= _MAX_OUTPUT:
             return message
-    return _message(output=str(value)[:_MAX_OUTPUT])
+    text, half = str(value), _MAX_OUTPUT // 2
+    return _message(output=text if len(text) <= _MAX_OUTPUT else f"{text[:half]}\n...\n{text[-half:]}")
 
 
 def _tool(name: str) -> Callable[..., Any]:
