@@ -28,6 +28,11 @@ func (a agent) solve(ctx context.Context, task string) (string, error) {
 	history := []message{{"system", instructions}, {"user", task}}
 	for attempt := 1; attempt <= a.attempts; attempt++ {
 		reply, err := a.model.chat(ctx, history)
+		if errors.Is(err, errCutOff) { // half a program may well run, and print a wrong answer
+			fmt.Fprintf(a.progress, "attempt %d: %v; if that recurs, raise num_predict or num_ctx\n", attempt, err)
+			history = append(history, message{"user", "Your reply was cut off. Reply with only a short program."})
+			continue
+		}
 		if err != nil {
 			return "", err
 		}

@@ -12,6 +12,9 @@ import (
 	"github.com/gojail/gojail/internal/testenv"
 )
 
+// cutOff ends a scripted reply that reached the length limit.
+const cutOff = "<cut off>"
+
 // A scriptedServer follows Ollama's documented POST /api/chat. No real model is run.
 type scriptedServer struct {
 	replies []string
@@ -38,10 +41,12 @@ func (s *scriptedServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case len(s.replies) == 0:
 		answer(http.StatusInternalServerError, map[string]any{"error": "the script has ended"})
 	default:
+		content, cut := strings.CutSuffix(s.replies[0], cutOff)
 		answer(http.StatusOK, map[string]any{
 			"model": "scripted", "created_at": "2025-01-01T00:00:00Z", "total_duration": 1000,
-			"message": map[string]string{"role": "assistant", "content": s.replies[0]},
-			"done":    string(request["stream"]) == "false", // by default this is the first of many parts
+			"message":     map[string]string{"role": "assistant", "content": content},
+			"done_reason": map[bool]string{false: "stop", true: "length"}[cut],
+			"done":        string(request["stream"]) == "false", // by default this is the first of many parts
 		})
 		s.replies = s.replies[1:]
 	}
@@ -83,6 +88,20 @@ func TestErrorsAndHintsGoBackUntilAProgramSucceeds(t *testing.T) {
 		if got["role"] != want[i][0] || !strings.Contains(got["content"], want[i][1]) || len(got["content"]) > 4*maxFeedback {
 			t.Errorf("message %d: want a short one like %q, got %.500q", i, want[i], got)
 		}
+	}
+}
+
+func TestCutOffReplyIsNotRun(t *testing.T) {
+	const half = "```python\nprint(50)" + cutOff
+	server := &scriptedServer{replies: []string{half, "print(5050)"}}
+	stdout, stderr, err := ask(t, server)
+	testenv.Check(t, err)
+	told := server.history[len(server.history)-1]["content"]
+	if stdout != "5050\n" || !strings.Contains(stderr, "num_predict") || !strings.Contains(told, "cut off") {
+		t.Errorf("got %q after %q, and the model was told %q", stdout, stderr, told)
+	}
+	if stdout, _, err = ask(t, &scriptedServer{replies: []string{half}}, "-attempts", "1"); err == nil || stdout != "" {
+		t.Errorf("got %q, %v", stdout, err)
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -11,6 +12,9 @@ import (
 )
 
 const maxReply = 16 << 20
+
+// errCutOff means that the model was stopped at num_predict or at the end of its context.
+var errCutOff = errors.New("the reply was cut off at the model's length limit")
 
 type message struct {
 	Role    string `json:"role"` // system, user or assistant
@@ -39,6 +43,7 @@ func (o ollama) chat(ctx context.Context, history []message) (message, error) {
 	var reply struct {
 		Message message `json:"message"`
 		Done    bool    `json:"done"`
+		Reason  string  `json:"done_reason"`
 		Error   string  `json:"error"`
 	}
 	err = json.NewDecoder(io.LimitReader(response.Body, maxReply)).Decode(&reply)
@@ -47,6 +52,8 @@ func (o ollama) chat(ctx context.Context, history []message) (message, error) {
 		return message{}, fmt.Errorf("the server answered %s: %s", response.Status, reply.Error)
 	case err != nil || response.StatusCode != http.StatusOK || !reply.Done:
 		return message{}, fmt.Errorf("the server's answer (%s) is not a whole chat reply of at most 16 MiB: check that -url is Ollama's", response.Status)
+	case reply.Reason == "length": // "done" all the same
+		return message{}, errCutOff
 	}
 	return reply.Message, nil
 }
