@@ -31,6 +31,8 @@ type Engine struct {
 	header  httpwire.Header
 	query   string
 	timeout time.Duration
+
+	onFailure func() // nil unless the server is our own
 }
 
 // Open prepares the policy at source: a Rego file, for which it starts a private OPA
@@ -98,6 +100,9 @@ func (e *Engine) decide(ctx context.Context, input Input) (Decision, error) {
 	}
 	reply, err := e.call(ctx, "POST", e.query, "application/json", body)
 	if err != nil {
+		if e.onFailure != nil {
+			e.onFailure()
+		}
 		return Decision{}, err
 	}
 	return parseDecision(reply)

@@ -3,9 +3,11 @@ package policy
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
+	"os/exec"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -21,19 +23,37 @@ func openFile(ctx context.Context, path string) (*Engine, error) {
 	if err != nil {
 		return nil, err
 	}
+	// Looked up once, so that a restart runs nothing that has appeared on PATH since.
+	program, err := exec.LookPath("opa")
+	if err != nil {
+		return nil, errors.New("a Rego file needs the opa program on PATH: " +
+			"install Open Policy Agent, or give an OPA server's URL")
+	}
+	private, err := newRestarter(ctx, func(ctx context.Context) (*server, error) {
+		return serve(ctx, program, path, rego)
+	})
+	if err != nil {
+		return nil, err
+	}
+	engine := newEngine(path, private, "opa", packagePath)
+	engine.onFailure = private.check
+	return engine, nil
+}
+
+// serve starts an OPA that has the policy.
+func serve(ctx context.Context, program, path string, rego []byte) (*server, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, openTimeout, fmt.Errorf("opa was not ready within %v", openTimeout))
 	defer cancel()
-	server, err := startServer(ctx)
+	server, err := startServer(ctx, program)
 	if err != nil {
 		return nil, err
 	}
 	// Uploaded, since on OPA's command line a path's colon or extension would change its meaning.
-	engine := newEngine(path, server, "opa", packagePath)
-	if _, err := engine.call(ctx, "PUT", "/v1/policies/policy.rego", "text/plain", rego); err != nil {
-		engine.Close()
+	if err := server.call(ctx, "PUT", "/v1/policies/policy.rego", rego); err != nil {
+		server.Close()
 		return nil, fmt.Errorf("%s does not compile: %w", path, err)
 	}
-	return engine, nil
+	return server, nil
 }
 
 func readPolicy(path string) ([]byte, error) {

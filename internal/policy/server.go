@@ -33,11 +33,7 @@ type server struct {
 	stderr  firstBytes
 }
 
-func startServer(ctx context.Context) (*server, error) {
-	program, err := exec.LookPath("opa")
-	if err != nil {
-		return nil, errors.New("a Rego file needs the opa program on PATH: install Open Policy Agent, or give an OPA server's URL")
-	}
+func startServer(ctx context.Context, program string) (*server, error) {
 	removeAbandoned()
 	path, err := os.MkdirTemp("", directoryPrefix)
 	if err != nil {
@@ -52,7 +48,9 @@ func startServer(ctx context.Context) (*server, error) {
 
 	// The directory goes by descriptor, since a socket's path may have only 107 bytes.
 	s := &server{exited: make(chan struct{})}
-	s.process = exec.Command(program, "run", "--server", "--addr=unix:///proc/self/fd/3/"+socketName, "--disable-telemetry", "--log-level=error")
+	// Old versions deprecate --skip-version-check and new ones --disable-telemetry. All obey the former.
+	s.process = exec.Command(program, "run", "--server", "--addr=unix:///proc/self/fd/3/"+socketName,
+		"--skip-version-check", "--log-level=error")
 	s.process.ExtraFiles = []*os.File{directory}
 	// OPA takes flags from such variables, and one could open another listener.
 	s.process.Env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "OPA_") })
@@ -67,12 +65,19 @@ func startServer(ctx context.Context) (*server, error) {
 		return nil, err
 	}
 	// OPA still needs the path after it listens, for a chmod. It is done with it once it answers.
-	if _, err := newEngine("opa", s, "opa", packagePath).call(ctx, "GET", "/health", "text/plain", nil); err != nil {
+	if err := s.health(ctx); err != nil {
 		s.Close()
 		return nil, fmt.Errorf("opa did not start: %w", err)
 	}
 	return s, nil
 }
+
+func (s *server) call(ctx context.Context, method, path string, body []byte) error {
+	_, err := newEngine("opa", s, "opa", packagePath).call(ctx, method, path, "text/plain", body)
+	return err
+}
+
+func (s *server) health(ctx context.Context) error { return s.call(ctx, "GET", "/health", nil) }
 
 func (s *server) start() error {
 	started := make(chan error)

@@ -37,7 +37,7 @@ func TestTheServerHasNoAddressAndLeavesNoFile(t *testing.T) {
 	if left, _ := filepath.Glob(temporary + "/*"); len(left) != 1 || left[0] != starting {
 		t.Errorf("left %v", left)
 	}
-	pid := engine.dialer.(*server).process.Process.Pid
+	pid := serverOf(engine).process.Process.Pid
 	unixSockets, _ := os.ReadFile("/proc/net/unix")
 	descriptors, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", pid))
 	for _, descriptor := range descriptors {
@@ -74,7 +74,7 @@ func TestTheServerOutlivesTheThreadThatOpenedIt(t *testing.T) {
 func TestTheServerDiesWithAKilledParent(t *testing.T) {
 	const variable = "GOJAIL_TEST_POLICY"
 	if path := os.Getenv(variable); path != "" {
-		fmt.Println(open(t, path).dialer.(*server).process.Process.Pid)
+		fmt.Println(serverOf(open(t, path)).process.Process.Pid)
 		_, _ = io.ReadAll(os.Stdin)
 		return
 	}
