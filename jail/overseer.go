@@ -2,28 +2,17 @@ package jail
 
 import (
 	"context"
-	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
-	"sync"
-	"sync/atomic"
-	"time"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/gojail/gojail/internal/audit"
-	"github.com/gojail/gojail/internal/egress"
 	"github.com/gojail/gojail/internal/policy"
 	"github.com/gojail/gojail/internal/sysfile"
-)
-
-// How much of the past a policy sees.
-const (
-	historyRuns = 100
-	historyAge  = time.Hour
 )
 
 // An overseer holds a Spec's audit log and policy. Without either it does nothing.
@@ -33,12 +22,11 @@ type overseer struct {
 
 	log      *audit.Log
 	logPath  string
-	optional bool  // the log is the default one
+	optional bool  // the log is the default one, and no policy depends on it
 	unlogged error // why the default log could not be opened
 
-	engine *policy.Engine
-	mutex  sync.Mutex
-	past   []policy.PastRun // stands in for a log that has no history
+	engine  *policy.Engine
+	history *audit.History // nil without a policy
 }
 
 func newOverseer(ctx context.Context, p *planner, frontend string) (*overseer, error) {
@@ -52,6 +40,7 @@ func newOverseer(ctx context.Context, p *planner, frontend string) (*overseer, e
 		return nil, err
 	}
 	if p.spec.Policy != "" {
+		o.history = audit.NewHistory(o.log)
 		var err error
 		if o.engine, err = policy.Open(ctx, p.spec.Policy); err != nil {
 			o.close()
@@ -78,7 +67,8 @@ func (o *overseer) openLog(name string) (err error) {
 	if name == "" {
 		return nil
 	}
-	if o.optional = name == DefaultAudit; o.optional {
+	if name == DefaultAudit {
+		o.optional = o.planner.spec.Policy == ""
 		name, err = audit.DefaultPath()
 	}
 	if err == nil {
@@ -95,9 +85,17 @@ func (o *overseer) openLog(name string) (err error) {
 	if err != nil && o.optional {
 		o.unlogged = err
 	} else if err != nil {
-		return &SetupError{Step: "open the audit log", Err: err}
+		return o.logError("open the audit log", err)
 	}
 	return nil
+}
+
+func (o *overseer) logError(step string, err error) error {
+	if o.planner.spec.Policy != "" {
+		err = fmt.Errorf("%w; --policy takes its history from the log, so repair that, "+
+			"choose another with --audit FILE, or keep the history in memory with --audit off", err)
+	}
+	return &SetupError{Step: step, Err: err}
 }
 
 func (o *overseer) close() {
@@ -107,53 +105,4 @@ func (o *overseer) close() {
 	if o.engine != nil {
 		o.engine.Close()
 	}
-}
-
-// history returns the caller's recent runs, in any process if there is a log to tell.
-func (o *overseer) history() ([]policy.PastRun, error) {
-	since := time.Now().Add(-historyAge)
-	var runs []policy.PastRun
-	if o.log != nil {
-		logged, err := audit.Recent(o.logPath, o.caller.UID, historyRuns, since)
-		if err != nil {
-			return nil, err
-		}
-		for _, run := range logged {
-			runs = append(runs, policy.PastRun{Time: run.Time, Status: run.Status, Labels: run.Labels, DeniedConnections: run.DeniedConnections})
-		}
-	}
-	if len(runs) > 0 {
-		return runs, nil
-	}
-	o.mutex.Lock()
-	defer o.mutex.Unlock()
-	return slices.DeleteFunc(slices.Clone(o.past), func(run policy.PastRun) bool { return run.Time.Before(since) }), nil
-}
-
-func (o *overseer) remember(run policy.PastRun) {
-	o.mutex.Lock()
-	defer o.mutex.Unlock()
-	o.past = append(o.past[max(len(o.past)+1-historyRuns, 0):], run)
-}
-
-// serve starts a proxy that asks the policy, if there is one, about each connection.
-func (o *overseer) serve(rules *egress.Rules, listener *os.File, current func() *record) (*egress.Proxy, error) {
-	if o.engine == nil {
-		return rules.Serve(listener, nil)
-	}
-	var proxy atomic.Pointer[egress.Proxy]
-	started, err := rules.Serve(listener, func(ctx context.Context, host string, port int) error {
-		refused := 0
-		if p := proxy.Load(); p != nil {
-			refused = p.Refused()
-		}
-		err := current().ask(ctx, "connect", host, port, refused)
-		if _, denied := errors.AsType[*DeniedError](err); err != nil && !denied {
-			// The program reads this, and the cause may name the host's files and servers.
-			return errors.New("the policy gave no answer")
-		}
-		return err
-	})
-	proxy.Store(started)
-	return started, err
 }

@@ -165,6 +165,42 @@ allow if [input.host, input.history.current_denied_connections] == ["api.ok.test
 	}
 }
 
+func TestHarmlessRunsWashNoDenialOut(t *testing.T) {
+	t.Parallel()
+	policy := policyFile(t, `
+allow if input.command != ["denied"]
+listed := count([r | some r in input.history.runs; r.labels.agent == "a"])
+reasons contains sprintf("%d before, %d listed", [input.history.denials, listed])`)
+	for _, log := range []string{t.TempDir() + "/log", "", os.DevNull} {
+		pool := openPool(t, jail.Spec{Policy: policy, Audit: log}, jail.PoolOptions{Jobs: 1, Cold: true})
+		denied := jail.Job{Command: []string{"denied"}, Labels: map[string]string{"agent": "a"}}
+		_, err := pool.Run(t.Context(), denied)
+		_ = wantError[*jail.DeniedError](t, err, "0 before, 0 listed")
+		for range 101 {
+			submit(t, pool, jail.Job{Command: []string{"true"}})
+		}
+		_, err = pool.Run(t.Context(), denied)
+		_ = wantError[*jail.DeniedError](t, err, "1 before, 1 listed")
+	}
+}
+
+func TestPolicyRefusesWithoutTheDefaultLog(t *testing.T) {
+	spec := jail.Spec{Command: []string{"echo", "ran"}, Audit: jail.DefaultAudit, Policy: policyFile(t, "allow := true")}
+	for step, files := range map[string]map[string]string{
+		"open":  {"gojail": "not a directory"},
+		"write": {"gojail/audit.jsonl": "-> /dev/full"},
+		"read":  {"gojail/audit.jsonl.1": "-> audit.jsonl.1"},
+	} {
+		t.Setenv("XDG_STATE_HOME", testenv.Tree(t, files))
+		result, err := jail.Run(t.Context(), patient(spec))
+		_ = wantError[*jail.SetupError](t, err, step+" the audit log", "--audit off")
+		if result.Stdout != "" {
+			t.Errorf("%s: the program ran", step)
+		}
+		wantOutput(t, mustRun(t, jail.Spec{Command: spec.Command, Audit: spec.Audit}), "ran\n")
+	}
+}
+
 func TestPolicyWithoutAnAnswerRefuses(t *testing.T) {
 	t.Parallel()
 	failing := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusInternalServerError) }))

@@ -7,16 +7,12 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/gojail/gojail/internal/audit"
 	"github.com/gojail/gojail/internal/policy"
 	"github.com/gojail/gojail/internal/stdio"
 )
-
-// maxDecisions bounds those kept for one run, whose number of connections is up to the program.
-const maxDecisions = 1000
 
 // A record is one run as its overseer sees it.
 type record struct {
@@ -26,12 +22,13 @@ type record struct {
 	begun bool
 	lapse error // in writing the default log
 
-	decided   sync.Mutex
-	decisions []audit.Decision
+	traffic  *traffic
+	after    string // for a record between a session's steps, the step before
+	recorded int    // how many of the Result's connections are in such records
 }
 
 func (o *overseer) newRecord(runID string, plan *plan) *record {
-	return &record{overseer: o, runID: runID, plan: plan, lapse: o.unlogged}
+	return &record{overseer: o, runID: runID, plan: plan, lapse: o.unlogged, traffic: &traffic{}}
 }
 
 // admit asks the policy whether the run may start.
@@ -39,40 +36,43 @@ func (r *record) admit(ctx context.Context) error {
 	if ctx.Err() != nil || r.engine == nil {
 		return ctx.Err()
 	}
-	return r.ask(ctx, "run", "", 0, 0)
+	return r.ask(ctx, "run", "", 0)
 }
 
-func (r *record) ask(ctx context.Context, action, host string, port, refused int) error {
+func (r *record) ask(ctx context.Context, action, host string, port int) error {
 	job, limits := &r.plan.job, r.limits()
 	input := policy.Input{
 		Action: action, User: policy.User{UID: r.caller.UID, Name: r.caller.User}, Labels: job.Labels,
 		Command: job.Command, Code: job.Code, Language: job.Language,
 		Limits:     policy.Limits{MemoryBytes: limits.MemoryBytes, Pids: limits.Pids, CPUs: limits.CPUs, CPUTimeMS: limits.CPUTimeMS, TimeoutMS: limits.TimeoutMS},
 		AllowHosts: r.planner.spec.Network.AllowHosts, Host: host, Port: port,
-		History: policy.History{CurrentDeniedConnections: refused},
 	}
 	for _, m := range r.planner.mounts {
 		if m.Private {
 			input.Volumes = append(input.Volumes, policy.Volume{Host: m.Source, Jail: m.Target, Mode: string(modeOf(m))})
 		}
 	}
-	var decision policy.Decision
-	var err error
-	if input.History.Runs, err = r.history(); err == nil {
-		decision, err = r.engine.Decide(ctx, input)
-	}
-	if err != nil {
-		decision = policy.Decision{Reasons: []string{err.Error()}}
-		err = &SetupError{Step: "get the policy's decision", Err: err}
-	} else if !decision.Allow {
-		err = &DeniedError{Reasons: decision.Reasons}
-	}
-	r.decided.Lock()
-	defer r.decided.Unlock()
-	if len(r.decisions) < maxDecisions {
-		r.decisions = append(r.decisions, audit.Decision{Action: action, Host: host, Port: port, Allow: decision.Allow, Reasons: decision.Reasons})
+	decision, err := r.decide(ctx, input)
+	r.traffic.decided(audit.Decision{
+		Action: action, Host: host, Port: port, Allow: decision.Allow, Reasons: decision.Reasons,
+	})
+	if err == nil && !decision.Allow {
+		return &DeniedError{Reasons: decision.Reasons}
 	}
 	return err
+}
+
+// decide gives a failure as the reason of its refusal, too.
+func (r *record) decide(ctx context.Context, input policy.Input) (decision policy.Decision, err error) {
+	input.History, err = r.traffic.history(r.history)
+	if err != nil {
+		return policy.Decision{Reasons: []string{err.Error()}}, r.logError("read the policy's history", err)
+	}
+	decision, err = r.engine.Decide(ctx, input)
+	if err != nil {
+		return policy.Decision{Reasons: []string{err.Error()}}, &SetupError{Step: "get the policy's decision", Err: err}
+	}
+	return decision, nil
 }
 
 func (r *record) limits() audit.Limits {
@@ -108,6 +108,9 @@ func (r *record) begin() error {
 		name, _, _ := strings.Cut(pair, "=")
 		start.EnvNames = append(start.EnvNames, name)
 	}
+	if r.after != "" { // nothing was asked for: the rest describes the jail
+		start.AfterRun, start.Command, start.Code, start.Language, start.FileNames = r.after, nil, "", "", nil
+	}
 	return r.written(r.log.Start(&start))
 }
 
@@ -116,27 +119,20 @@ func (r *record) written(err error) error {
 		r.lapse = cmp.Or(r.lapse, err)
 		return nil
 	}
-	return &SetupError{Step: "write the audit log", Err: err}
+	return r.logError("write the audit log", err)
 }
 
-// end writes the end record, and the start record too if the run did not get that far.
-func (r *record) end(result *Result, streams [3]stdio.Transcript) (err error) {
-	if r.engine != nil {
-		past := policy.PastRun{Time: time.Now(), Status: string(result.Status), Labels: r.plan.job.Labels}
-		for _, connection := range result.Connections {
-			if !connection.Allowed {
-				past.DeniedConnections++
-			}
-		}
-		r.remember(past)
+// end records how the run turned out.
+func (r *record) end(result *Result, streams [3]stdio.Transcript) error {
+	if r.log == nil && r.engine == nil && r.lapse == nil {
+		return nil
 	}
-	if r.log != nil {
-		if err = r.begin(); err == nil {
-			err = r.written(r.log.End(r.endRecord(result, streams)))
-		}
-	}
+	err := r.traffic.moveTo(r.endRecord(result, streams), r.write)
 	if r.lapse != nil {
 		result.warn("this run is not audited: %v; choose a log with --audit FILE, or --audit off", r.lapse)
+	}
+	if err != nil && result.Status == StatusDenied { // whose own error is the one returned
+		result.warn("this denial is not recorded: %v", err)
 	}
 	if err != nil {
 		return fmt.Errorf("its end is not recorded: %w", err)
@@ -144,14 +140,24 @@ func (r *record) end(result *Result, streams [3]stdio.Transcript) (err error) {
 	return nil
 }
 
+// write writes the end record, and the start record too if the run did not get that far.
+func (r *record) write(end *audit.End) error {
+	err := r.begin()
+	if err == nil && r.log != nil {
+		err = r.written(r.log.End(end))
+	}
+	if r.history != nil {
+		r.history.Ended(end, err == nil)
+	}
+	return err
+}
+
 func (r *record) endRecord(result *Result, streams [3]stdio.Transcript) *audit.End {
-	r.decided.Lock()
-	defer r.decided.Unlock()
 	end := &audit.End{
 		RunID: r.runID, Status: string(result.Status), ExitCode: result.ExitCode, Signal: result.Signal, Message: result.Message,
 		Usage: audit.Usage(result.Usage), EnforcedBy: audit.EnforcedBy(result.EnforcedBy),
 		Stdin: audit.Stream(streams[0]), Stdout: audit.Stream(streams[1]), Stderr: audit.Stream(streams[2]),
-		Value: result.Value, Decisions: r.decisions, DeniedSyscalls: result.DeniedSyscalls, Labels: r.plan.job.Labels,
+		Value: result.Value, DeniedSyscalls: result.DeniedSyscalls, Labels: r.plan.job.Labels,
 	}
 	for _, file := range result.Files {
 		end.Files = append(end.Files, audit.File{Path: file.Path, Size: file.Size})
@@ -159,7 +165,7 @@ func (r *record) endRecord(result *Result, streams [3]stdio.Transcript) *audit.E
 	for _, change := range result.Changes {
 		end.Changes = append(end.Changes, audit.Change(change))
 	}
-	for _, connection := range result.Connections {
+	for _, connection := range result.Connections[r.recorded:] {
 		end.Connections = append(end.Connections, audit.Connection(connection))
 	}
 	return end

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"io"
+	"maps"
 	"os"
 	"strings"
 	"sync/atomic"
@@ -35,6 +36,11 @@ type Session struct {
 	current atomic.Pointer[record] // the latest step, for the proxy
 	steps   int
 	lost    string // what ended the interpreter since the last step
+
+	watcher    func()       // stops the recording between steps
+	unreported []Connection // made between steps: recorded, but in no Result yet
+	unlisted   int          // those that unreported has no room for
+	lapse      error        // in writing them to the default log
 }
 
 // livePython is a session's interpreter, from its start to its death.
@@ -46,6 +52,8 @@ type livePython struct {
 	usage   sandbox.Usage // at the end of the last step
 	dead    chan struct{}
 	outcome sandbox.Outcome // once dead
+
+	unaudited error // why it was killed between steps
 }
 
 // NewSession returns a session whose steps run under spec, which must have no Command, Code
@@ -89,6 +97,9 @@ func (s *Session) run(ctx context.Context, job Job, occupy func(context.Context)
 	defer occupy(ctx)() // if ctx has ended, admit says so
 
 	begun := time.Now()
+	s.stopWatching()
+	defer s.watchBetweenSteps()
+	s.recordBetweenSteps() // before the policy is asked
 	s.buryIfDead()
 	plan, err := s.planStep(job)
 	if err != nil {
@@ -99,7 +110,7 @@ func (s *Session) run(ctx context.Context, job Job, occupy func(context.Context)
 		err = r.record.begin()
 	}
 	if err == nil {
-		s.current.Store(r.record)
+		s.handOver(r.record)
 		err = s.ensurePython(ctx, plan.job.Limits)
 	}
 	if err != nil {
@@ -110,7 +121,22 @@ func (s *Session) run(ctx context.Context, job Job, occupy func(context.Context)
 		r.result.warn("this step ran in a new interpreter: the session's earlier one %s", s.lost)
 		s.lost = ""
 	}
+	s.reportBetweenSteps(r)
 	return s.step(ctx, r, job)
+}
+
+// handOver makes an admitted step the one on whose behalf the jail connects.
+func (s *Session) handOver(step *record) {
+	s.recordBetweenSteps()
+	s.buryIfDead()
+	if s.python != nil {
+		previous := s.current.Load().traffic
+		for _, admission := range step.traffic.decisions {
+			previous.decided(admission)
+		}
+		step.traffic = previous
+	}
+	s.current.Store(step)
 }
 
 // planStep plans a job for the interpreter to run, which has the Spec's variables and files already.
@@ -134,6 +160,7 @@ func (s *Session) planStep(job Job) (*plan, error) {
 		}
 	}
 	job.Language = language.Name
+	job.Labels, job.Files = maps.Clone(job.Labels), maps.Clone(job.Files) // they are read after Run has returned
 	step.job, err = s.supervisor.merge(job)
 	return step, err
 }
@@ -196,8 +223,13 @@ func (s *Session) buryIfDead() {
 	}
 	select {
 	case <-s.python.dead:
-		if s.lost = "ended between steps"; s.python.outcome.End == sandbox.OutOfMemory {
+		switch {
+		case s.python.unaudited != nil:
+			s.lost = "was ended, since its connections could not be recorded: " + s.python.unaudited.Error()
+		case s.python.outcome.End == sandbox.OutOfMemory:
 			s.lost = "ran out of memory between steps"
+		default:
+			s.lost = "ended between steps"
 		}
 		s.bury()
 	default:
@@ -211,6 +243,7 @@ func (s *Session) bury() {
 		if python.proxy != nil {
 			python.proxy.Close()
 		}
+		s.recordBetweenSteps()
 		python.cell.close()
 		s.python = nil
 	}
@@ -221,7 +254,9 @@ func (s *Session) Close() {
 	s.end(ErrClosed)
 	s.turn <- struct{}{}
 	defer func() { <-s.turn }()
-	if s.bury(); s.owned {
+	s.stopWatching()
+	s.bury()
+	if s.owned {
 		s.supervisor.close()
 		s.owned = false
 	}

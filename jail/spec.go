@@ -90,7 +90,8 @@ type Spec struct {
 }
 
 // DefaultAudit in Spec.Audit is the command line's log: $XDG_STATE_HOME/gojail/audit.jsonl.
-// If that cannot be written, the program still runs, with a warning. Any other log must be.
+// If that cannot be written and there is no Policy, the program still runs, with a warning.
+// Any other log must be.
 const DefaultAudit = "default"
 
 // Limits bound the program and all its descendants together.

@@ -3,6 +3,8 @@
 #   gojail --policy agent-limits.rego --label agent=analyst --memory 1g -- python3 job.py
 package gojail
 
+import rego.v1
+
 ceilings := {
 	"assistant": {"memory_bytes": 256 * mib, "pids": 64, "cpus": 1, "timeout_ms": 10000},
 	"analyst": {"memory_bytes": 2048 * mib, "pids": 256, "cpus": 4, "timeout_ms": 300000},

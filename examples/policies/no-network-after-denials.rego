@@ -2,23 +2,29 @@
 # middle of a run. It may still run code.
 package gojail
 
+import rego.v1
+
 max_denials := 3
 
 since_ns := time.now_ns() - time.parse_duration_ns("1h")
 
 agent(labels) := object.get(labels, "agent", "")
 
-recent := [run |
-	some run in input.history.runs
+# A function, since OPA's reply holds the value of every rule, and its size is limited.
+recent(runs) := [run |
+	some run in runs
 	agent(run.labels) == agent(input.labels)
 	time.parse_rfc3339_ns(run.time) > since_ns
 ]
 
-denials := sum([
-	input.history.current_denied_connections,
-	sum([run.denied_connections | some run in recent]),
-	count([run | some run in recent; run.status == "denied"]),
-])
+denials := total if {
+	runs := recent(input.history.runs)
+	total := sum([
+		input.history.current_denied_connections,
+		sum([run.denied_connections | some run in runs]),
+		sum([run.count | some run in runs; run.status == "denied"]),
+	])
+}
 
 default allow := false
 

@@ -1,6 +1,8 @@
 # Nothing may write to the host through a volume. `cow` passes, since its writes are discarded.
 package gojail
 
+import rego.v1
+
 default allow := false
 
 allow if count(reasons) == 0

@@ -56,6 +56,7 @@ func (s *Start) encode() []byte {
 	e.optional("code", s.Code)
 	e.optional("language", s.Language)
 	e.optional("session", s.Session)
+	e.optional("after_run", s.AfterRun)
 	objects(e, "mounts", s.Mounts, maxRecord, func(m Mount) {
 		e.text("host", m.Host)
 		e.text("jail", m.Jail)
@@ -76,7 +77,7 @@ func (r *End) encode(uid int) []byte {
 	e.textMap("labels", r.Labels)
 	e.text("status", r.Status)
 	e.integer("exit_code", int64(r.ExitCode))
-	e.integer("denied_connections", r.deniedConnections())
+	e.integer("denied_connections", int64(r.DeniedConnections))
 	e.object("usage", func() {
 		e.decimal("setup_ms", r.Usage.SetupMS)
 		e.decimal("wall_ms", r.Usage.WallMS)
@@ -125,15 +126,6 @@ func (r *End) encodeLists(e *encoder) {
 		e.texts("reasons", d.Reasons)
 	})
 	list(e, "denied_syscalls", r.DeniedSyscalls, listBudget, e.quote)
-}
-
-func (r *End) deniedConnections() (n int64) {
-	for _, c := range r.Connections {
-		if !c.Allowed {
-			n++
-		}
-	}
-	return n
 }
 
 func (s Stream) encode(e *encoder, name string) {

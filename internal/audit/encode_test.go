@@ -39,7 +39,7 @@ func fullEnd() *End {
 		Value: "2", Files: []File{{"plot.png", 2048}}, Changes: []Change{{"/data/x", "added"}},
 		Connections:    []Connection{{"api.example.org", 443, true, ""}, {"other.test", 80, false, "not allowed"}},
 		Decisions:      []Decision{{"run", "", 0, true, nil}, {"connect", "other.test", 80, false, []string{"too many denials"}}},
-		DeniedSyscalls: []string{"ptrace"}, Labels: fullStart().Labels,
+		DeniedSyscalls: []string{"ptrace"}, Labels: fullStart().Labels, DeniedConnections: 1,
 	}
 }
 
@@ -109,6 +109,7 @@ func flood(id string) *End {
 		RunID: id, Status: "exited", Stdout: Stream{Head: noise}, Stderr: Stream{Head: noise}, Value: string(noise), Message: string(noise),
 		Files: slices.Repeat([]File{{Path: name}}, 100), Changes: slices.Repeat([]Change{{Path: name}}, 100),
 		Connections: slices.Repeat([]Connection{{Host: "x.test"}}, 9000), Decisions: slices.Repeat([]Decision{{Host: "x.test"}}, 9000),
+		DeniedConnections: 9000,
 	}
 }
 

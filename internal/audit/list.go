@@ -77,10 +77,16 @@ func (r *run) writeRow(w io.Writer) {
 		status, exit, wall = e.Status, strconv.Itoa(e.ExitCode), milliseconds(e.Usage.WallMS)
 		started = localTime(e.Time.Add(-time.Duration(e.Usage.WallMS * float64(time.Millisecond))))
 	}
+	if status == BetweenSteps {
+		exit, wall = "-", "-"
+	}
 	if s := r.start; s != nil {
 		started, what = localTime(s.Time), shellWords(s.Command)
 		if s.Code != "" {
 			what = strings.TrimPrefix(s.Language+": ", ": ") + s.Code
+		}
+		if s.AfterRun != "" {
+			what = "(connections after step " + s.AfterRun + ")"
 		}
 	}
 	if short := firstRunes(what, commandWidth); short != what {

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/gojail/gojail/internal/printable"
 )
@@ -34,6 +33,24 @@ func TestVersion1LogIsListedAndShown(t *testing.T) {
 	}
 	if out.String() != contents(t, "testdata/v1.txt") {
 		t.Errorf("testdata/v1.txt differs from:\n%s", &out)
+	}
+}
+
+func TestConnectionsBetweenStepsDoNotPassForARun(t *testing.T) {
+	path := logPath(t)
+	l := mustOpen(t, path)
+	must(t, l.Start(&Start{RunID: "late", AfterRun: "a1"}))
+	must(t, l.End(&End{RunID: "late", Status: BetweenSteps, Connections: []Connection{{Host: "late.test", Port: 80}}}))
+	var out strings.Builder
+	_, err := List(&out, path, Query{Statuses: []string{BetweenSteps}}, false)
+	must(t, err)
+	_, err = Show(&out, path, "late", false)
+	must(t, err)
+	text := strings.Join(strings.Fields(out.String()), " ")
+	for _, want := range []string{"between_steps - - (connections after step a1)", "not a run", "late.test port 80"} {
+		if !strings.Contains(text, want) || strings.Contains(text, "exit code") {
+			t.Errorf("want %q and no exit code in:\n%s", want, &out)
+		}
 	}
 }
 
@@ -99,7 +116,7 @@ func FuzzRead(f *testing.F) {
 	path := logPath(f)
 	f.Fuzz(func(t *testing.T, log string) {
 		must(t, os.WriteFile(path, []byte(log), 0o600))
-		_, err := Recent(path, 0, 10, time.Time{})
+		_, err := (&History{path: path}).Runs()
 		must(t, err)
 		records := listJSON(t, path, Query{})
 		if strings.ContainsAny(records, "\x1b\r\u009b\u202e") {

@@ -100,11 +100,12 @@ func TestADescriptorIsWrittenAsItIs(t *testing.T) {
 
 func TestWhatAnotherUserPlantedIsRefused(t *testing.T) {
 	t.Chdir(t.TempDir())
-	appendText(t, "log.1", string(fullEnd().encode(0)))
+	appendText(t, "log.1", string(ended("a", "denied", 0, 0).encode(0)))
+	appendText(t, "log"+savedSuffix, "damaged")
 	must(t, os.Symlink("target", "link"))
 	must(t, os.Symlink(".", "dir"))
 	must(t, os.Symlink("link", "own"))
-	for _, name := range []string{"log.1", "link", "dir"} {
+	for _, name := range []string{"log.1", "log" + savedSuffix, "link", "dir"} {
 		if os.Lchown(name, 12345, -1) != nil {
 			t.Skip("only root can give a file away")
 		}
@@ -112,10 +113,10 @@ func TestWhatAnotherUserPlantedIsRefused(t *testing.T) {
 	for _, name := range []string{"log.1", "link", "dir/log", "dir/new/log", "own"} {
 		wantRefusal(t, name, "another user")
 	}
-	if names, _ := filepath.Glob("*"); len(names) != 4 {
+	if names, _ := filepath.Glob("*"); len(names) != 5 {
 		t.Errorf("something was created: %q", names)
 	}
-	if runs, err := Recent("log", 0, 10, noon); len(runs) != 0 || err != nil {
+	if runs, err := (&History{path: "log"}).Runs(); len(runs) != 0 || err != nil {
 		t.Errorf("history from a planted file: %v, %v", runs, err)
 	}
 }

@@ -2,7 +2,6 @@ package audit
 
 import (
 	"fmt"
-	"math"
 	"slices"
 	"strings"
 	"time"
@@ -13,9 +12,15 @@ import (
 // unfinished is the status of a run with no end record: it is still going, or gojail was killed.
 const unfinished = "unfinished"
 
+// disorder is how far out of order concurrent writers may leave records.
+const disorder = time.Minute
+
 // Statuses lists what a Query may ask for.
 func Statuses() []string {
-	return []string{"exited", "signaled", "timeout", "cpu_limit", "out_of_memory", "denied", "canceled", "error", unfinished}
+	return []string{
+		"exited", "signaled", "timeout", "cpu_limit", "out_of_memory", "denied", "canceled", "error",
+		unfinished, BetweenSteps,
+	}
 }
 
 // Query selects runs. The zero Query selects all.
@@ -94,7 +99,7 @@ func (r *reader) find(q Query) ([]place, error) {
 	var found []place
 	awaited := map[string]int{} // for each run whose end has been met but not its start, its index in found
 	incomplete := 0
-	for line, s := range r.records(math.MaxInt) {
+	for line, s := range r.records() {
 		enough := q.Last > 0 && len(found) == q.Last
 		index, ended := awaited[s.RunID]
 		switch wanted := !enough && q.matches(s); {

@@ -81,23 +81,29 @@ func (r *reader) err() error {
 	return nil
 }
 
-// records yields the place and summary of each record, newest first, out of the last maxLines lines.
-func (r *reader) records(maxLines int) iter.Seq2[span, *summary] {
-	return func(yield func(span, *summary) bool) {
+// lines yields the place of each line that is not blank, newest first.
+func (r *reader) lines() iter.Seq[span] {
+	return func(yield func(span) bool) {
 		for _, p := range r.parts {
-			for end := p.info.Size(); end > 0; maxLines-- {
+			for end := p.info.Size(); end > 0; {
 				line := p.lineBefore(end)
-				if p.err != nil || maxLines == 0 {
+				if p.err != nil || !line.blank() && !yield(line) {
 					return
 				}
-				if end = line.start; line.blank() {
-					continue
-				}
-				if s := line.summary(); s == nil {
-					r.skipped++
-				} else if !yield(line, s) {
-					return
-				}
+				end = line.start
+			}
+		}
+	}
+}
+
+// records yields the place and summary of each record, newest first.
+func (r *reader) records() iter.Seq2[span, *summary] {
+	return func(yield func(span, *summary) bool) {
+		for line := range r.lines() {
+			if s := line.summary(); s == nil {
+				r.skipped++
+			} else if !yield(line, s) {
+				return
 			}
 		}
 	}

@@ -12,6 +12,10 @@ import "time"
 // HeadSize is how much of each stream a record keeps.
 const HeadSize = 64 << 10
 
+// BetweenSteps is the status of a pair of records that is no run: it has the connections that a session's jail
+// made while no step was running.
+const BetweenSteps = "between_steps"
+
 // Start is what is known before the program runs. A zero Time means now.
 type Start struct {
 	RunID      string            `json:"run_id"`
@@ -20,6 +24,7 @@ type Start struct {
 	Code       string            `json:"code"`
 	Language   string            `json:"language"`
 	Session    string            `json:"session"`
+	AfterRun   string            `json:"after_run"` // for BetweenSteps, the session's latest step
 	Caller     Caller            `json:"caller"`
 	Labels     map[string]string `json:"labels"`
 	Limits     Limits            `json:"limits"`
@@ -78,6 +83,8 @@ type End struct {
 	Decisions      []Decision        `json:"decisions"`
 	DeniedSyscalls []string          `json:"denied_syscalls"`
 	Labels         map[string]string `json:"labels"` // again, so that history needs only end records
+
+	DeniedConnections int `json:"denied_connections"` // with those that Connections has no room for
 }
 
 // Usage is what the run consumed.

@@ -27,6 +27,9 @@ func rotate(path string) error {
 			break
 		}
 	}
+	if err := saveDenials(path, generation(path, free)); err != nil {
+		return err
+	}
 	for age := free; age > 0; age-- {
 		if err := os.Rename(generation(path, age-1), generation(path, age)); err != nil {
 			return err

@@ -103,6 +103,7 @@ func (p page) start(s *storedStart) {
 	p.field("command", shellWords(s.Command))
 	p.field("language", s.Language)
 	p.field("session", s.Session)
+	p.field("after step", s.AfterRun)
 	p.labels(s.Labels)
 	p.field("limits", s.Limits.describe())
 	p.field("isolation", s.Isolation)
@@ -132,8 +133,12 @@ func (l Limits) describe() string {
 		limit("output", l.MaxOutputBytes > 0, units.FormatSize(l.MaxOutputBytes)))
 }
 
-func (p page) end(e *storedEnd) {
-	p.field("ended", localTime(e.Time))
+func (p page) outcome(e *storedEnd) {
+	if e.Status == BetweenSteps {
+		p.field("status", BetweenSteps+": not a run, but what the session's jail did while no step was running")
+		p.field("message", e.Message)
+		return
+	}
 	p.field("status", joinPresent(e.Status, "exit code "+strconv.Itoa(e.ExitCode), e.Signal))
 	p.field("message", e.Message)
 	p.fieldf("usage", "set-up %s, wall %s, CPU %s, peak memory %s", milliseconds(e.Usage.SetupMS),
@@ -141,6 +146,11 @@ func (p page) end(e *storedEnd) {
 	if by := e.EnforcedBy; by != (EnforcedBy{}) {
 		p.fieldf("enforced by", "memory %s, pids %s, cpu %s", by.Memory, by.Pids, by.CPU)
 	}
+}
+
+func (p page) end(e *storedEnd) {
+	p.field("ended", localTime(e.Time))
+	p.outcome(e)
 	for _, d := range e.Decisions {
 		action := strings.TrimSpace(d.Action + " " + address(d.Host, d.Port))
 		p.field("policy", joinPresent(action+" "+verdict(d.Allow), strings.Join(d.Reasons, "; ")))

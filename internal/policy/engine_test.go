@@ -117,11 +117,13 @@ func TestOpenNamesWhatIsWrong(t *testing.T) {
 
 func TestInputHasEveryFieldAndNoNull(t *testing.T) {
 	got, err := json.Marshal(Input{Action: "run", User: User{1000, "u"},
-		History: History{Runs: []PastRun{{Status: "denied", DeniedConnections: 2}}, CurrentDeniedConnections: 4}})
+		History: History{Runs: []PastRun{{Status: "denied", DeniedConnections: 2, Count: 3}},
+			CurrentDeniedConnections: 4}})
 	want := `{"action":"run","labels":{},"command":[],"code":"","language":"",` +
 		`"limits":{"memory_bytes":0,"pids":0,"cpus":0,"cpu_time_ms":0,"timeout_ms":0},"volumes":[],"allow_hosts":[],"host":"","port":0,` +
-		`"history":{"runs":[{"time":"0001-01-01T00:00:00Z","status":"denied","labels":{},"denied_connections":2}],` +
-		`"current_denied_connections":4,"denied_runs":1,"denied_connections":6,"denials":7},"user":"u","uid":1000}`
+		`"history":{"runs":[{"time":"0001-01-01T00:00:00Z","status":"denied","labels":{},` +
+		`"denied_connections":2,"count":3}],` +
+		`"current_denied_connections":4,"denied_runs":3,"denied_connections":6,"denials":9},"user":"u","uid":1000}`
 	if err != nil || string(got) != want {
 		t.Errorf("%s, %v", got, err)
 	}

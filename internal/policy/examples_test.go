@@ -1,6 +1,11 @@
 package policy
 
 import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -10,6 +15,24 @@ import (
 func example(t *testing.T, name string) *Engine {
 	testenv.Program(t, "opa")
 	return open(t, "../../examples/policies/"+name+".rego")
+}
+
+func TestExamplesSuitOldAndNewOPA(t *testing.T) {
+	opa := testenv.Program(t, "opa")
+	files, _ := filepath.Glob("../../examples/policies/*.rego")
+	for _, block := range strings.Split(testenv.Content(t, "../../docs/policy.md"), "```rego\n")[1:] {
+		snippet, _, _ := strings.Cut(block, "```")
+		path := t.TempDir() + "/snippet.rego"
+		testenv.Check(t, os.WriteFile(path, []byte(snippet), 0o600))
+		files = append(files, path)
+	}
+	for _, file := range files {
+		for _, dialect := range []string{"--v0-compatible", "--strict"} {
+			if said, err := exec.CommandContext(t.Context(), opa, "check", dialect, file).CombinedOutput(); err != nil {
+				t.Errorf("%s %s: %s", file, dialect, said)
+			}
+		}
+	}
 }
 
 func TestAgentLimits(t *testing.T) {
@@ -40,11 +63,19 @@ func TestNoNetworkAfterDenials(t *testing.T) {
 		return Input{Action: action, Labels: agent("a").Labels, History: History{runs, current}}
 	}
 	past := func(name, status string, denied int, age time.Duration) PastRun {
-		return PastRun{time.Now().Add(-age), status, agent(name).Labels, denied}
+		return PastRun{time.Now().Add(-age), status, agent(name).Labels, denied, 1}
 	}
 	expect(t, engine, Input{Action: "connect"}, "true []")
 	expect(t, engine, after("connect", 2), "true []")
 	expect(t, engine, after("connect", 3), "false [no network after 3 denials")
+	engine.timeout = testenv.Patience()
+	fullest := slices.Repeat([]PastRun{past("a", "denied", 0, 0)}, 10_000)
+	if decision, err := engine.Decide(t.Context(), after("run", 0, fullest...)); !decision.Allow {
+		t.Errorf("with a full history: %v, %v", decision, err)
+	}
+	merged := past("a", "denied", 0, 0)
+	merged.Count = 3
+	expect(t, engine, after("connect", 0, merged), "false [no network after 3 denials")
 	expect(t, engine, after("run", 3), "true []")
 	expect(t, engine, after("connect", 1, past("a", "denied", 0, 0), past("a", "exited", 1, time.Minute)), "false [no network after 3")
 	expect(t, engine, after("connect", 0, past("b", "exited", 9, 0), past("a", "exited", 9, 2*time.Hour)), "true []")

@@ -51,12 +51,13 @@ type History struct {
 	CurrentDeniedConnections int `json:"current_denied_connections"`
 }
 
-// PastRun is a run that has ended, or was denied.
+// PastRun is a run that has ended or was denied, or Count of them that are alike.
 type PastRun struct {
 	Time              time.Time         `json:"time"`
 	Status            string            `json:"status"`
 	Labels            map[string]string `json:"labels"`
-	DeniedConnections int               `json:"denied_connections"`
+	DeniedConnections int               `json:"denied_connections"` // of all Count runs
+	Count             int               `json:"count"`
 }
 
 // MarshalJSON implements json.Marshaler.
@@ -86,7 +87,7 @@ func (h History) MarshalJSON() ([]byte, error) {
 		totalled.Runs[i] = run
 		totalled.DeniedConnections += run.DeniedConnections
 		if run.Status == "denied" {
-			totalled.DeniedRuns++
+			totalled.DeniedRuns += run.Count
 		}
 	}
 	totalled.Denials = totalled.DeniedRuns + totalled.DeniedConnections
