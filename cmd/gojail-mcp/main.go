@@ -10,7 +10,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"os/signal"
 	"syscall"
@@ -52,7 +51,8 @@ func run(args []string) (exitCode int) {
 	pool, err := jail.NewPool(ctx, spec, poolOptions)
 	if err == nil {
 		defer pool.Close() // kills what is running
-		err = serve(ctx, newServer(pool, spec, poolOptions))
+		client := newTransport(os.Stdin, os.Stdout)
+		err = serve(ctx, newServer(newTools(pool, &client.unread), spec, poolOptions), client)
 	}
 	if received, ok := errors.AsType[signalError](context.Cause(ctx)); ok {
 		return 128 + int(received)
@@ -77,20 +77,14 @@ func readFlags(args []string) (spec jail.Spec, pool jail.PoolOptions, err error)
 	return spec, pool, err
 }
 
-// serve does not wait for the server to wind down: a client that has stopped reading would
-// hold that up for ever.
-func serve(ctx context.Context, server *mcp.Server) error {
+// serve does not wait for the server to wind down: closing the pool is quicker.
+func serve(ctx context.Context, server *mcp.Server, client *transport) error {
 	if stdio.IsTerminal(os.Stdin) {
 		note("waiting for an MCP client's messages; put this command in the client's configuration, and press Ctrl-D to leave")
 	}
-	messages, sink := io.Pipe()
-	ended := make(chan error, 2)
-	go func() { ended <- sift(os.Stdin, maxMessage, sink, os.Stdout) }()
-	go func() {
-		ended <- server.Run(ctx, &mcp.IOTransport{Reader: messages, Writer: os.Stdout, MaxLineLength: -1})
-	}()
+	go func() { client.end(server.Run(ctx, client)) }()
 	select {
-	case err := <-ended:
+	case err := <-client.ended:
 		return err
 	case <-ctx.Done():
 		return nil

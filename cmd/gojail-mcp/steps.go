@@ -7,35 +7,77 @@ import (
 	"github.com/gojail/gojail/jail"
 )
 
-// A stepQueue passes on the news that a canceled step cost its session's state. A client
-// discards a canceled call's result, so the session's next result has to tell the model.
-type stepQueue struct{ latest sync.Map } // from a session's name to its *step
-
-type step struct {
-	done       chan struct{}
-	unseenLoss bool // once done
+// A stepQueue runs each session's steps in turn, and passes on the news that a canceled step cost
+// the session's state. A client discards a canceled call's result, so the next one has to tell the model.
+type stepQueue struct {
+	mutex    sync.Mutex
+	sessions map[string]*sessionQueue
 }
 
-func (q *stepQueue) run(ctx context.Context, pool *jail.Pool, job jail.Job) (result jail.Result) {
-	this, inherited := &step{done: make(chan struct{})}, false
-	defer close(this.done)
-	if earlier, ok := q.latest.Swap(job.Session, this); ok {
-		<-earlier.(*step).done
-		inherited = earlier.(*step).unseenLoss
+type sessionQueue struct {
+	turn       chan struct{}
+	closed     context.Context
+	close      context.CancelFunc
+	steps      int  // waiting or running
+	unseenLoss bool // belongs to whoever has the turn
+}
+
+func (q *stepQueue) run(ctx context.Context, name string, step func(context.Context) jail.Result) jail.Result {
+	session := q.join(name)
+	defer q.leave(name, session)
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(session.closed, cancel)()
+	select {
+	case session.turn <- struct{}{}:
+		defer func() { <-session.turn }()
+	case <-ctx.Done():
+		return notStarted()
 	}
-	if err := ctx.Err(); err != nil {
-		result = jail.ResultOf(err)
-	} else {
-		result, _ = pool.Run(ctx, job) // the result has the error's message
+	if session.closed.Err() != nil { // the turn can come before AfterFunc has run
+		return notStarted()
 	}
-	if inherited {
+	result := step(ctx)
+	if session.unseenLoss {
 		result.SessionLost = true
-		result.Warnings = append(result.Warnings, "the session's earlier variables and files are gone: its interpreter ended in a call that was canceled")
+		result.Warnings = append(result.Warnings,
+			"the session's earlier variables and files are gone: its interpreter ended in a call that was canceled")
 	}
-	if this.unseenLoss = result.SessionLost && ctx.Err() != nil; !this.unseenLoss {
-		q.latest.CompareAndDelete(job.Session, this)
-	}
+	session.unseenLoss = result.SessionLost && ctx.Err() != nil
 	return result
 }
 
-func (q *stepQueue) forget(session string) { q.latest.Delete(session) }
+func (q *stepQueue) join(name string) *sessionQueue {
+	q.mutex.Lock()
+	defer q.mutex.Unlock()
+	session := q.sessions[name]
+	if session == nil {
+		session = &sessionQueue{turn: make(chan struct{}, 1)}
+		session.closed, session.close = context.WithCancel(context.Background())
+		q.sessions[name] = session
+	}
+	session.steps++
+	return session
+}
+
+func (q *stepQueue) leave(name string, session *sessionQueue) {
+	q.mutex.Lock()
+	defer q.mutex.Unlock()
+	session.steps--
+	if session.steps == 0 && !session.unseenLoss && q.sessions[name] == session {
+		delete(q.sessions, name)
+	}
+}
+
+// cancel ends a session's steps, and reports whether it had any.
+func (q *stepQueue) cancel(name string) bool {
+	q.mutex.Lock()
+	defer q.mutex.Unlock()
+	session := q.sessions[name]
+	if session == nil {
+		return false
+	}
+	session.close()
+	delete(q.sessions, name)
+	return session.steps > 0
+}

@@ -3,9 +3,11 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -15,9 +17,20 @@ import (
 
 type object = map[string]any
 
+const closeTool = "close_session"
+
 type tools struct {
-	pool  *jail.Pool
-	steps stepQueue
+	pool   *jail.Pool
+	places chan struct{} // as many as the pool has, so that runs wait here and not in it
+	unread *tally
+	steps  stepQueue
+}
+
+func newTools(pool *jail.Pool, unread *tally) *tools {
+	return &tools{
+		pool: pool, places: make(chan struct{}, pool.Jobs()), unread: unread,
+		steps: stepQueue{sessions: map[string]*sessionQueue{}},
+	}
 }
 
 // runInput is what both kinds of run take.
@@ -47,8 +60,8 @@ type closeOutput struct {
 	Closed bool `json:"closed" jsonschema:"false if no session had that name"`
 }
 
-func newServer(pool *jail.Pool, spec jail.Spec, options jail.PoolOptions) *mcp.Server {
-	t, walls := &tools{pool: pool}, describeJail(spec)
+func newServer(t *tools, spec jail.Spec, options jail.PoolOptions) *mcp.Server {
+	walls := describeJail(spec)
 	server := mcp.NewServer(
 		&mcp.Implementation{Name: "gojail", Version: cmp.Or(version, "devel")},
 		&mcp.ServerOptions{Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}}},
@@ -75,7 +88,7 @@ func newServer(pool *jail.Pool, spec jail.Spec, options jail.PoolOptions) *mcp.S
 		}}),
 	}, t.runCommand)
 	mcp.AddTool(server, &mcp.Tool{
-		Name: "close_session", Title: "Close a session",
+		Name: closeTool, Title: "Close a session",
 		Annotations: &mcp.ToolAnnotations{IdempotentHint: true, OpenWorldHint: new(false)},
 		Description: "Ends a session of run_code: stops what it is running, and discards its variables and files.",
 		InputSchema: schema("session", object{"session": text("The name that run_code was given.")}),
@@ -123,14 +136,11 @@ func (t *tools) runCommand(ctx context.Context, _ *mcp.CallToolRequest, in comma
 func (t *tools) run(ctx context.Context, job jail.Job, in runInput) (result jail.Result) {
 	const longest = 1e9 // seconds; more would overflow
 	job.Limits.Timeout = time.Duration(min(in.Timeout, longest) * float64(time.Second))
-	job.Stdin, job.Files = []byte(in.Stdin), make(map[string][]byte, len(in.Files))
-	for name, content := range in.Files {
-		job.Files[name] = []byte(content)
-	}
+	start := func(ctx context.Context) jail.Result { return t.runInTurn(ctx, job, in) }
 	if job.Session != "" {
-		result = t.steps.run(ctx, t.pool, job)
+		result = t.steps.run(ctx, job.Session, start)
 	} else {
-		result, _ = t.pool.Run(ctx, job) // the result has the error's message
+		result = start(ctx)
 	}
 	if result.Status == jail.StatusTimeout && in.Timeout > 0 {
 		result.Hints = slices.Insert(result.Hints, 0, "this call's timeout_seconds set that limit: leave it out to get the server's")
@@ -138,9 +148,34 @@ func (t *tools) run(ctx context.Context, job jail.Job, in runInput) (result jail
 	return result
 }
 
+// runInTurn starts nothing for a client that has stopped reading, since the results would pile up.
+func (t *tools) runInTurn(ctx context.Context, job jail.Job, in runInput) jail.Result {
+	select {
+	case t.places <- struct{}{}:
+		defer func() { <-t.places }()
+	case <-ctx.Done():
+	}
+	t.unread.awaitRoom(ctx, 0, unreadToStart)
+	if ctx.Err() != nil {
+		return notStarted()
+	}
+	job.Stdin, job.Files = []byte(in.Stdin), make(map[string][]byte, len(in.Files))
+	for name, content := range in.Files {
+		job.Files[name] = []byte(content)
+	}
+	result, _ := t.pool.Run(ctx, job) // the result has the error's message
+	return result
+}
+
+func notStarted() jail.Result {
+	result := jail.ResultOf(errors.New("the call was canceled, or its session closed, before it started"))
+	result.Status, result.ExitCode = jail.StatusCanceled, 128+int(syscall.SIGKILL) // as the pool has it
+	return result
+}
+
 func (t *tools) closeSession(_ context.Context, _ *mcp.CallToolRequest, in closeInput) (*mcp.CallToolResult, closeOutput, error) {
-	t.steps.forget(in.Session)
-	closed, outcome := t.pool.CloseSession(in.Session), "The session %.100q is closed."
+	hadSteps := t.steps.cancel(in.Session)
+	closed, outcome := t.pool.CloseSession(in.Session) || hadSteps, "The session %.100q is closed."
 	if !closed {
 		outcome = "No session is named %.100q: it has ended already, or never began."
 	}
