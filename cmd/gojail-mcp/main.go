@@ -40,7 +40,7 @@ var version string
 func main() { os.Exit(run(os.Args[1:])) }
 
 func run(args []string) (exitCode int) {
-	spec, poolOptions, err := readFlags(args)
+	spec, poolOptions, alwaysStructured, err := readFlags(args)
 	if errors.Is(err, pflag.ErrHelp) {
 		return 0
 	} else if err != nil {
@@ -52,7 +52,7 @@ func run(args []string) (exitCode int) {
 	if err == nil {
 		defer pool.Close() // kills what is running
 		client := newTransport(os.Stdin, os.Stdout)
-		err = serve(ctx, newServer(newTools(pool, &client.unread), spec, poolOptions), client)
+		err = serve(ctx, newServer(newTools(pool, &client.unread), spec, poolOptions, alwaysStructured), client)
 	}
 	if received, ok := errors.AsType[signalError](context.Cause(ctx)); ok {
 		return 128 + int(received)
@@ -62,9 +62,11 @@ func run(args []string) (exitCode int) {
 	return 0
 }
 
-func readFlags(args []string) (spec jail.Spec, pool jail.PoolOptions, err error) {
+func readFlags(args []string) (spec jail.Spec, pool jail.PoolOptions, alwaysStructured bool, err error) {
 	flags := options.NewFlagSet(usage)
 	o := options.AddPool(flags)
+	flags.BoolVar(&alwaysStructured, "always-structured", false,
+		"send structuredContent even beside images, which some clients then hide")
 	switch err = options.Parse(flags, args); {
 	case errors.Is(err, pflag.ErrHelp):
 		fmt.Print(options.Help(flags))
@@ -72,9 +74,9 @@ func readFlags(args []string) (spec jail.Spec, pool jail.PoolOptions, err error)
 	case flags.NArg() > 0:
 		err = fmt.Errorf("mcp takes only flags, not %.60q: the client says what to run", flags.Arg(0))
 	default:
-		return o.Spec()
+		spec, pool, err = o.Spec()
 	}
-	return spec, pool, err
+	return spec, pool, alwaysStructured, err
 }
 
 // serve does not wait for the server to wind down: closing the pool is quicker.

@@ -2,7 +2,9 @@ package main
 
 import (
 	"context"
+	"errors"
 	"sync"
+	"syscall"
 
 	"github.com/gojail/gojail/jail"
 )
@@ -44,6 +46,12 @@ func (q *stepQueue) run(ctx context.Context, name string, step func(context.Cont
 			"the session's earlier variables and files are gone: its interpreter ended in a call that was canceled")
 	}
 	session.unseenLoss = result.SessionLost && ctx.Err() != nil
+	return result
+}
+
+func notStarted() jail.Result {
+	result := jail.ResultOf(errors.New("the call was canceled, or its session closed, before it started"))
+	result.Status, result.ExitCode = jail.StatusCanceled, 128+int(syscall.SIGKILL) // as the pool has it
 	return result
 }
 

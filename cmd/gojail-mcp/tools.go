@@ -3,11 +3,9 @@ package main
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -60,7 +58,7 @@ type closeOutput struct {
 	Closed bool `json:"closed" jsonschema:"false if no session had that name"`
 }
 
-func newServer(t *tools, spec jail.Spec, options jail.PoolOptions) *mcp.Server {
+func newServer(t *tools, spec jail.Spec, options jail.PoolOptions, alwaysStructured bool) *mcp.Server {
 	walls := describeJail(spec)
 	server := mcp.NewServer(
 		&mcp.Implementation{Name: "gojail", Version: cmp.Or(version, "devel")},
@@ -70,7 +68,7 @@ func newServer(t *tools, spec jail.Spec, options jail.PoolOptions) *mcp.Server {
 		DestructiveHint: new(spec.OutputDir != "" || slices.ContainsFunc(spec.Volumes, func(v jail.Volume) bool { return v.Mode == jail.ReadWrite })),
 		OpenWorldHint:   new(len(spec.Network.AllowHosts) > 0),
 	}
-	mcp.AddTool(server, &mcp.Tool{
+	addRunTool(server, alwaysStructured, &mcp.Tool{
 		Name: "run_code", Title: "Run code in a jail", Annotations: reach,
 		Description: "Runs code in a Linux jail, and returns what it printed. " + describeSessions(options) + "\n" + describeLanguages(spec) + "\n" + walls,
 		InputSchema: runSchema("code", object{
@@ -79,7 +77,7 @@ func newServer(t *tools, spec jail.Spec, options jail.PoolOptions) *mcp.Server {
 			"session":  text("Any name, to keep Python's variables and files for later calls that give the same name."),
 		}),
 	}, t.runCode)
-	mcp.AddTool(server, &mcp.Tool{
+	addRunTool(server, alwaysStructured, &mcp.Tool{
 		Name: "run_command", Title: "Run a command in a jail", Annotations: reach,
 		Description: "Runs a program in a fresh Linux jail, and returns what it printed. The jail has nothing from an earlier call or a session.\n" + walls,
 		InputSchema: runSchema("command", object{"command": object{
@@ -114,23 +112,23 @@ func runSchema(required string, properties object) object {
 
 func text(description string) object { return object{"type": "string", "description": description} }
 
-func (t *tools) runCode(ctx context.Context, _ *mcp.CallToolRequest, in codeInput) (*mcp.CallToolResult, report, error) {
+func (t *tools) runCode(ctx context.Context, in codeInput) jail.Result {
 	if in.Language = strings.TrimSpace(in.Language); in.Language == "" && in.Session != "" {
 		in.Language = "python"
 	}
 	code, language, err := jail.ExtractCode(in.Code, in.Language)
 	if err != nil {
-		return answer(jail.ResultOf(err))
+		return jail.ResultOf(err)
 	}
-	return answer(t.run(ctx, jail.Job{Code: code, Language: language, Session: in.Session}, in.runInput))
+	return t.run(ctx, jail.Job{Code: code, Language: language, Session: in.Session}, in.runInput)
 }
 
-func (t *tools) runCommand(ctx context.Context, _ *mcp.CallToolRequest, in commandInput) (*mcp.CallToolResult, report, error) {
+func (t *tools) runCommand(ctx context.Context, in commandInput) jail.Result {
 	result := t.run(ctx, jail.Job{Command: in.Command}, in.runInput)
 	if result.Status == jail.StatusError && strings.Contains(in.Command[0], " ") {
 		result.Hints = append(result.Hints, `give each argument as an item of its own, or use a shell: ["sh", "-c", "..."]`)
 	}
-	return answer(result)
+	return result
 }
 
 func (t *tools) run(ctx context.Context, job jail.Job, in runInput) (result jail.Result) {
@@ -153,23 +151,14 @@ func (t *tools) runInTurn(ctx context.Context, job jail.Job, in runInput) jail.R
 	select {
 	case t.places <- struct{}{}:
 		defer func() { <-t.places }()
-	case <-ctx.Done():
+	case <-ctx.Done(): // the pool starts nothing then, and says so
 	}
 	t.unread.awaitRoom(ctx, 0, unreadToStart)
-	if ctx.Err() != nil {
-		return notStarted()
-	}
 	job.Stdin, job.Files = []byte(in.Stdin), make(map[string][]byte, len(in.Files))
 	for name, content := range in.Files {
 		job.Files[name] = []byte(content)
 	}
 	result, _ := t.pool.Run(ctx, job) // the result has the error's message
-	return result
-}
-
-func notStarted() jail.Result {
-	result := jail.ResultOf(errors.New("the call was canceled, or its session closed, before it started"))
-	result.Status, result.ExitCode = jail.StatusCanceled, 128+int(syscall.SIGKILL) // as the pool has it
 	return result
 }
 
@@ -180,13 +169,4 @@ func (t *tools) closeSession(_ context.Context, _ *mcp.CallToolRequest, in close
 		outcome = "No session is named %.100q: it has ended already, or never began."
 	}
 	return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: fmt.Sprintf(outcome, in.Session)}}}, closeOutput{closed}, nil
-}
-
-func answer(result jail.Result) (*mcp.CallToolResult, report, error) {
-	r, images := newReport(result)
-	return &mcp.CallToolResult{
-		Content:           append([]mcp.Content{&mcp.TextContent{Text: r.String()}}, images...),
-		StructuredContent: r, // the SDK leaves it out of a failure
-		IsError:           result.Status != jail.StatusExited || result.ExitCode != 0,
-	}, r, nil
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"path/filepath"
@@ -46,6 +47,32 @@ func TestFailuresAreErrorsWithAStructuredResult(t *testing.T) {
 	} {
 		if r := c.want(fails, test.tool, test.arguments, test.phrase); string(r.Status) != test.status {
 			t.Errorf("%v: want %s, got %+v", test.arguments, test.status, r.report)
+		}
+	}
+}
+
+// Codex and opencode drop the content of a result that has structured content, and the SDKs'
+// clients reject a result without it if the tool has an output schema.
+func TestImagesComeWithoutStructuredContent(t *testing.T) {
+	const save = `open("/tmp/out/a", "wb").write(b"GIF89a\1\0\1\0\0\0\0\0;")`
+	for always, flags := range map[bool][]string{false: nil, true: {"--always-structured"}} {
+		c := connect(t, flags...)
+		for _, r := range []reply{
+			c.want(succeeds, "run_code", object{"code": save}),
+			c.want(succeeds, "run_code", object{"code": save, "session": "s"}),
+			c.want(fails, "run_code", object{"code": save + "; 1 / 0"}),
+			c.want(succeeds, "run_command", object{"command": []string{"python3", "-c", save}}),
+		} {
+			if len(r.Content) != 2 || (r.StructuredContent != nil) != always {
+				t.Errorf("%v: got %+v", flags, r.CallToolResult)
+			}
+			structured, _ := json.Marshal(cmp.Or(r.StructuredContent, r.Meta[reportKey]))
+			wantPhrases(t, string(structured), `"image":1`, `"status":"exited"`)
+		}
+		for _, name := range []string{"run_code", "run_command"} {
+			if schema := c.tool(name).OutputSchema; (schema != nil) != always {
+				t.Errorf("%v: %s has the output schema %v", flags, name, schema)
+			}
 		}
 	}
 }
@@ -129,11 +156,11 @@ sys.stderr.write('\x1b' * 500_000)
 func (c client) tool(name string) *mcp.Tool {
 	c.t.Helper()
 	for tool, err := range c.Tools(c.t.Context(), nil) {
-		if testenv.Check(c.t, err); tool.Name == name && tool.OutputSchema != nil {
+		if testenv.Check(c.t, err); tool.Name == name {
 			return tool
 		}
 	}
-	c.t.Fatalf("no tool %s with an output schema", name)
+	c.t.Fatalf("no tool %s", name)
 	return nil
 }
 

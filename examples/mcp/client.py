@@ -21,7 +21,7 @@ pathlib.Path("/tmp/out/pixel.png").write_bytes(base64.b64decode(
 
 
 async def call(session: ClientSession, tool: str, /, **arguments: object) -> None:
-    """Prints what a model would see. The SDK checks the result against the tool's output schema."""
+    """Prints what a model would see, and then a field as a program would read it."""
     result = await session.call_tool(tool, arguments)
     print(f"> {tool}{' failed' if result.isError else ''}")
     for content in result.content:
@@ -29,6 +29,9 @@ async def call(session: ClientSession, tool: str, /, **arguments: object) -> Non
             print(content.text.rstrip())
         elif isinstance(content, ImageContent):
             print(f"[{content.mimeType}, {len(base64.b64decode(content.data))} bytes]")
+    fields = result.structuredContent or (result.meta or {})["gojail/result"]  # the latter beside images
+    if "exit_code" in fields:
+        print("exit_code =", fields["exit_code"])
 
 
 async def main(gojail: str = "gojail", *flags: str) -> None:

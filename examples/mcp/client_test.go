@@ -23,18 +23,22 @@ func TestThePythonSDKsClient(t *testing.T) {
 		t.Fatalf("%v: %s", err, output)
 	}
 	t.Setenv("XDG_STATE_HOME", t.TempDir())
-	client := exec.Command(python, "client.py", filepath.Join(bin, "gojail"), "--timeout", testenv.Patience().String())
-	client.Stderr = t.Output()
-	output, err := client.Output()
-	testenv.Check(t, err)
-	rest := string(output)
-	for _, want := range []string{
-		"tools: close_session run_code run_command\n", "--- stdout ---\n2\n", "[image/png, 67 bytes]\n",
-		"--- value ---\n5050\n", `"notebook" is closed`, "> run_code failed\nstatus: timeout, exit code 124\n",
-	} {
-		var found bool
-		if _, rest, found = strings.Cut(rest, want); !found {
-			t.Fatalf("want %q next, in\n%s", want, output)
+	// The SDK checks each result against its tool's output schema, if there is one.
+	for _, flag := range []string{"--always-structured=false", "--always-structured"} {
+		client := exec.Command(python, "client.py", filepath.Join(bin, "gojail"), flag, "--timeout", testenv.Patience().String())
+		client.Stderr = t.Output()
+		output, err := client.Output()
+		testenv.Check(t, err)
+		rest := string(output)
+		for _, want := range []string{
+			"tools: close_session run_code run_command\n", "--- stdout ---\n2\nexit_code = 0\n",
+			"[image/png, 67 bytes]\nexit_code = 0\n", "--- value ---\n5050\n", `"notebook" is closed`,
+			"> run_code failed\nstatus: timeout, exit code 124\n",
+		} {
+			var found bool
+			if _, rest, found = strings.Cut(rest, want); !found {
+				t.Fatalf("%s: want %q next, in\n%s", flag, want, output)
+			}
 		}
 	}
 }
