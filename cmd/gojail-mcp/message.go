@@ -64,7 +64,8 @@ func (l line) decode() (*jsonrpc.Request, *jsonrpc.Error) {
 			return nil, nil
 		}
 	}
-	return nil, invalid(`the line is not one JSON-RPC 2.0 message, such as {"jsonrpc": "2.0", "id": 1, "method": "ping"}`)
+	return nil, invalid("the line is not one JSON-RPC 2.0 message, such as " +
+		`{"jsonrpc": "2.0", "id": 1, "method": "ping"}`)
 }
 
 func invalid(text string) *jsonrpc.Error {

@@ -134,7 +134,7 @@ func (t *tools) runCommand(ctx context.Context, in commandInput) jail.Result {
 func (t *tools) run(ctx context.Context, job jail.Job, in runInput) (result jail.Result) {
 	const longest = 1e9 // seconds; more would overflow
 	job.Limits.Timeout = time.Duration(min(in.Timeout, longest) * float64(time.Second))
-	start := func(ctx context.Context) jail.Result { return t.runInTurn(ctx, job, in) }
+	start := func(step context.Context) jail.Result { return t.runInTurn(step, ctx, job, in) }
 	if job.Session != "" {
 		result = t.steps.run(ctx, job.Session, start)
 	} else {
@@ -147,10 +147,11 @@ func (t *tools) run(ctx context.Context, job jail.Job, in runInput) (result jail
 }
 
 // runInTurn starts nothing for a client that has stopped reading, since the results would pile up.
-func (t *tools) runInTurn(ctx context.Context, job jail.Job, in runInput) jail.Result {
+// It keeps its place until the call's own context ends, by when the reply counts as unread.
+func (t *tools) runInTurn(ctx, call context.Context, job jail.Job, in runInput) jail.Result {
 	select {
 	case t.places <- struct{}{}:
-		defer func() { <-t.places }()
+		defer context.AfterFunc(call, func() { <-t.places })
 	case <-ctx.Done(): // the pool starts nothing then, and says so
 	}
 	t.unread.awaitRoom(ctx, 0, unreadToStart)

@@ -121,7 +121,8 @@ func TestTheInputWaitsWhileRepliesAreUnread(t *testing.T) {
 func TestOnlyNotificationsThatMatterAreQueued(t *testing.T) {
 	const notify = `{"jsonrpc": "2.0", "method": "notifications/%s"}` + "\n"
 	round := fmt.Sprintf(notify+notify+"%s\n%s\n", "initialized", "progress", cancelLine(1), cancelLine(2))
-	client := newTransport(strings.NewReader(ping+"\n"+strings.Repeat(round, 3)+`{"jsonrpc":"2.0","id":2,"method":"end"}`), io.Discard)
+	input := ping + "\n" + strings.Repeat(round, 3) + `{"jsonrpc":"2.0","id":2,"method":"end"}`
+	client := newTransport(strings.NewReader(input), io.Discard)
 	for _, want := range []string{"ping", "initialized", "cancelled", "end"} {
 		message, err := client.Read(t.Context())
 		testenv.Check(t, err)

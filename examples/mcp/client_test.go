@@ -25,7 +25,8 @@ func TestThePythonSDKsClient(t *testing.T) {
 	t.Setenv("XDG_STATE_HOME", t.TempDir())
 	// The SDK checks each result against its tool's output schema, if there is one.
 	for _, flag := range []string{"--always-structured=false", "--always-structured"} {
-		client := exec.Command(python, "client.py", filepath.Join(bin, "gojail"), flag, "--timeout", testenv.Patience().String())
+		client := exec.Command(python, "client.py", filepath.Join(bin, "gojail"), flag,
+			"--timeout", testenv.Patience().String())
 		client.Stderr = t.Output()
 		output, err := client.Output()
 		testenv.Check(t, err)
