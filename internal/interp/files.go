@@ -105,9 +105,11 @@ func readStart(path string, size int) string {
 }
 
 // readConfig returns the text of a small regular file. Anything else counts as absent.
-func readConfig(path string) (text string, ok bool) {
+func readConfig(path string) (text string, ok bool) { return readFile(path, maxConfigSize) }
+
+func readFile(path string, limit int64) (text string, ok bool) {
 	info, err := os.Stat(path)
-	if err != nil || !info.Mode().IsRegular() || info.Size() > maxConfigSize {
+	if err != nil || !info.Mode().IsRegular() || info.Size() > limit {
 		return "", false
 	}
 	return strings.TrimPrefix(readStart(path, int(info.Size())), "\ufeff"), true

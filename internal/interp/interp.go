@@ -55,7 +55,10 @@ type resolver struct {
 	optDir string // where add-on packages live
 	// shimDirs are the directories that shims chose. A manager puts them first on PATH.
 	shimDirs []string
-	result   Installation
+	// layerBins are the bin directories of the environments beneath an overlay of uv's.
+	layerBins []string
+	base      string // the real path of the last Python that was exposed for a venv
+	result    Installation
 }
 
 func (r *resolver) resolve(command string) (Installation, error) {
@@ -69,6 +72,9 @@ func (r *resolver) resolve(command string) (Installation, error) {
 	}
 	if err := r.exposeInterpreters(prog); err != nil {
 		return Installation{}, err
+	}
+	for _, dir := range r.layerBins {
+		r.addBinDir(dir)
 	}
 	return r.result.minimal(), nil
 }

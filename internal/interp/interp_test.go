@@ -14,12 +14,18 @@ import (
 
 func TestExposure(t *testing.T) {
 	base := python("py")
+	cache := files{"cache/CACHEDIR.TAG": "", "cache/archive-v0/1/a.dist-info/METADATA": "",
+		"cache/archive-v0/2/a.py": ""}
+	linked := func(name, wheel string) files {
+		metadata := name + ".dist-info/METADATA"
+		return files{"v" + site + metadata: "-> " + wheel + "/" + metadata}
+	}
 	node := files{"nvm/v20/bin/node": native, "nvm/v20/include/node/node.h": "", "nvm/v20/bin/npm": "-> ../lib/node_modules/npm/cli.js",
 		"nvm/v20/lib/node_modules/npm/cli.js": "#!/usr/bin/env node\n"}
 	for _, c := range []struct {
-		name, command, path   string
-		layers                []files
-		binds, links, binDirs string // separated by spaces
+		name, command, path, env string
+		layers                   []files
+		binds, links, binDirs    string // separated by spaces
 	}{
 		{name: "lone program", command: "@/x/bin/tool", layers: []files{{"x/bin/tool": native, "x/lib/a": ""}}, binds: "x/bin/tool"},
 		{name: "lone program on PATH", command: "tool", path: "@/x", layers: []files{{"x/tool": native}}, binds: "x/tool", binDirs: "x"},
@@ -64,6 +70,26 @@ func TestExposure(t *testing.T) {
 		{name: "venv with a link to secrets", command: "@/v/bin/python", layers: []files{{"v/pyvenv.cfg": "", "v/bin/python": native, "v/.git": "", "v/lib": "-> @/home/.ssh"}},
 			binds: "v/bin/python v/pyvenv.cfg", links: "v/lib", binDirs: "v/bin"},
 		{name: "script of a private script", command: "./run", layers: []files{{"home/work/run": "#!@/home/deploy\n", "home/deploy": "#!/bin/sh\nsecret"}}, binds: "home/work/run"},
+		{name: "uv's overlay", command: "python", path: "@/o/bin:@/with/bin:@/link/bin:@/v/bin",
+			layers: []files{base, overlay("o", "@/with", "@/link", "@/o"),
+				uvVenv("with"), uvVenv("real"), uvVenv("v"), {"link": "-> real"}},
+			binds: "o py real with", links: "link", binDirs: "o/bin with/bin link/bin"},
+		{name: "overlay of an overlay", command: "python", path: "@/o/bin:@/p/bin:@/v/bin",
+			layers: []files{base, overlay("o", "@/p"), overlay("p", "@/v"), uvVenv("v")},
+			binds:  "o p py v", binDirs: "o/bin p/bin v/bin"},
+		{name: "forged overlay", command: "python", path: "@/o/bin:@/home/bin:home/bin",
+			layers: []files{base, overlay("o", "@/v", "@/home", "home", "@/home/.ssh", ""), uvVenv("v"),
+				{"home/bin/a": "", "home" + site + "a.py": ""}},
+			binds: "o py", binDirs: "o/bin"},
+		{name: "uv's links to its cache", command: "@/v/bin/python", env: "UV_LINK_MODE=symlink",
+			layers: []files{base, uvVenv("v"), cache, linked("a", "@/cache/archive-v0/1")},
+			binds:  "cache/archive-v0/1 py v", binDirs: "v/bin"},
+		{name: "forged links to a cache", command: "@/v/bin/python", env: "UV_LINK_MODE=symlink",
+			layers: []files{base, uvVenv("v"), cache, linked("a", "@/v/share/archive-v0/alias"),
+				linked("b", "@/cache/archive-v0/1"), linked("c", "@/home"), linked("d", "@/home/archive-v0/1"),
+				{"v/share/archive-v0/alias": "-> @/cache/archive-v0/1",
+					"home/c.dist-info/METADATA": "", "home/archive-v0/1/d.dist-info/METADATA": ""}},
+			binds: "py v", binDirs: "v/bin"},
 		{name: "Python in ~/.local", command: "@/home/.local/bin/python", layers: []files{python("home/.local"), {"home/.local/lib/libpython3.12.so": "", "home/.local/lib/other": ""}},
 			binds: "home/.local/bin/python3.12 home/.local/lib/libpython3.12.so home/.local/lib/python3.12", links: "home/.local/bin/python"},
 		{name: "prefix above the home", command: "@/bin/python3.12", layers: []files{python(".")}, binds: "bin/python3.12 lib/python3.12"},
@@ -71,7 +97,7 @@ func TestExposure(t *testing.T) {
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			host := newTree(t, c.layers...)
-			in, err := host.resolve(c.command, "PATH="+c.path)
+			in, err := host.resolve(c.command, "PATH="+c.path, c.env)
 			must(t, err)
 			var links []string
 			for _, link := range in.Links {
@@ -83,6 +109,14 @@ func TestExposure(t *testing.T) {
 				t.Errorf("binds, links and PATH:\n got %q\nwant %q", got, want)
 			}
 		})
+	}
+}
+
+func TestOverlaysOfEachUvRelease(t *testing.T) {
+	got := parseOverlay(`import site; site.addsitedir("/é\\"); ` +
+		`site.addsitedir(__import__("os").fsdecode(b"/\xc3\xa9\'\"")); site.addsitedir(x)`)
+	if want := []string{`/é\`, `/é'"`}; !slices.Equal(got, want) {
+		t.Errorf("got %q", got)
 	}
 }
 

@@ -102,22 +102,27 @@ func isRuntime(prefix string) bool {
 
 // isShared reports whether dir holds more than an installation: it is a home, a project, or a common prefix.
 func (r *resolver) isShared(dir string) bool {
+	return r.isCommon(dir) || slices.ContainsFunc(list(dir), isOwnersFile)
+}
+
+func (r *resolver) isCommon(dir string) bool {
 	switch dir {
 	case r.optDir, "/tmp", "/var", "/var/tmp", "/srv", "/mnt", "/etc":
 		return true
 	}
-	if name := filepath.Base(dir); name == ".local" || name == ".cargo" || r.isHome(dir) {
+	name := filepath.Base(dir)
+	return name == ".local" || name == ".cargo" || r.isHome(dir)
+}
+
+// isOwnersFile reports whether name marks its directory as a home or a project.
+func isOwnersFile(name string) bool {
+	switch name {
+	case ".ssh", ".bashrc", ".profile",
+		".git", ".hg", ".env", "pyproject.toml", "setup.py", "requirements.txt", "environment.yml",
+		"package.json", "go.mod", "Cargo.toml", "Gemfile", "pom.xml":
 		return true
 	}
-	return slices.ContainsFunc(list(dir), func(name string) bool {
-		switch name {
-		case ".ssh", ".bashrc", ".profile",
-			".git", ".hg", ".env", "pyproject.toml", "setup.py", "requirements.txt", "environment.yml",
-			"package.json", "go.mod", "Cargo.toml", "Gemfile", "pom.xml":
-			return true
-		}
-		return false
-	})
+	return false
 }
 
 // isHome reports whether the link-free dir is somebody's home, or holds one.

@@ -22,16 +22,18 @@ func (r *resolver) exposeVenv(binDir string) bool {
 	}
 	workDir, _ := r.workDir()
 	workDir, _, _ = trace(workDir)
+	names := list(venv)
 	switch {
-	case venv == workDir || r.isShared(venv): // python -m venv .
+	case venv == workDir || r.isCommon(venv) || slices.ContainsFunc(names, isOwnersFile): // python -m venv .
 		r.addParts(venv, "pyvenv.cfg")
 		r.addPythonLibs(venv, isPythonName)
-	case slices.ContainsFunc(list(venv), isForeignToVenv):
+	case slices.ContainsFunc(names, isForeignToVenv):
 		r.addParts(venv, "pyvenv.cfg", "bin", "include", "share")
 		r.addPythonLibs(venv, isPythonName)
 	default:
 		r.addBind(venv)
 	}
+	r.exposeUvParts(venv, config)
 	if python, ok := pythonIn(binDir); ok {
 		r.exposeBase(python)
 	}
@@ -83,8 +85,11 @@ func pythonIn(dir string, preferred ...string) (program, bool) {
 // exposeBase adds the interpreter that a venv was made from.
 func (r *resolver) exposeBase(python program) {
 	r.addFile(python)
-	r.exposePrefix(filepath.Dir(python.real))
-	r.exposeStdlib(python)
+	if python.real != r.base { // several ways usually lead to the same one
+		r.base = python.real
+		r.exposePrefix(filepath.Dir(python.real))
+		r.exposeStdlib(python)
+	}
 }
 
 // exposeStdlib adds the libraries of a Python whose prefix is too broad to expose, such as ~/.local.

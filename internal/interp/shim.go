@@ -36,6 +36,8 @@ func (r *resolver) pastShim(prog program, passed []string) (program, error) {
 		selections, err = r.miseSelections(prog)
 	case isRustupProxy(prog):
 		selections, err = r.rustupSelections()
+	case isPixiTrampoline(prog):
+		return r.pastTrampoline(prog)
 	default:
 		return prog, nil
 	}

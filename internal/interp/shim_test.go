@@ -4,10 +4,13 @@ import (
 	"errors"
 	"maps"
 	"os"
+	"os/exec"
 	"slices"
 	"strings"
 	"syscall"
 	"testing"
+
+	"github.com/gojail/gojail/internal/testenv"
 )
 
 func installs(store string, versions ...string) files {
@@ -117,6 +120,80 @@ func TestMise(t *testing.T) {
 	})
 }
 
+func miseLock(versions ...string) (text string) {
+	for _, version := range versions {
+		text += "[[tools.python]]\nversion = '" + version + "'\nbackend = 'core:python'\n"
+	}
+	return text
+}
+
+// Each case is put to the real mise too.
+func TestMiseLocks(t *testing.T) {
+	const config, lock, loose = "home/work/mise.toml", "home/work/mise.lock", "tools.python = '3.12'\n"
+	const global, globalLock = "home/.config/mise/config.toml", "home/.config/mise/mise.lock"
+	first, second := miseLock("3.12.1"), miseLock("3.12.2")
+	mise := testenv.Program(t, "mise")
+	manager := installs("mise/installs/python", "3.9.2", "3.12.1", "3.12.2", "3.12.3")
+	maps.Copy(manager, files{"bin/mise": native, "mise/shims/python": "-> @/bin/mise", config: loose})
+	cases := []selectionCase{
+		{want: "3.12.3"},
+		{files: files{lock: first}, want: "3.12.1"},
+		{files: files{lock: first + strings.Repeat("#\n", maxConfigSize)}, want: "3.12.1"},
+		{files: files{lock: miseLock("3.9.2")}, want: "3.12.3"},
+		{files: files{lock: miseLock("3.9.2", "3.12.1", "3.12.2")}, want: "3.12.1"},
+		{files: files{lock: miseLock("3.9.2", "3.12.1"), config: "tools.python = 'latest'"}, want: "3.12.1"},
+		{files: files{lock: first, config: "tools.python = '3.1'"}, want: "3.12.1"},
+		{files: files{lock: "[[tools"}, want: "3.12.3"},
+		{files: files{"home/mise.lock": first}, want: "3.12.3"},
+		{files: files{"home/work/mise.local.lock": second, lock: first}, want: "3.12.1"},
+		{files: files{"home/work/mise.local.toml": loose, "home/work/mise.local.lock": second, lock: first},
+			want: "3.12.2"},
+		{files: files{"home/work/mise.local.toml": loose, lock: first}, want: "3.12.3"},
+		{files: files{"home/work/.mise.ci.toml": loose, "home/work/mise.ci.lock": second},
+			env: "MISE_ENV=ci", want: "3.12.2"},
+		{files: files{config: "", "home/work/.mise/config.toml": loose, "home/work/.mise/mise.lock": first},
+			want: "3.12.1"},
+		{files: files{config: "", global: loose, globalLock: second, lock: first}, want: "3.12.2"},
+		{files: files{config: "", "home/work/.tool-versions": "python 3.12", lock: first}, want: "3.12.1"},
+		{files: files{lock: first, "home/work/mise.local.lock": second}, env: "MISE_PYTHON_VERSION=3", want: "3.12.2"},
+		{files: files{lock: first, global: loose, globalLock: second}, env: "MISE_PYTHON_VERSION=3", want: "3.12.2"},
+		{files: files{lock: first}, env: "MISE_LOCKFILE=0", want: "3.12.3"},
+		{files: files{lock: first, global: "settings.lockfile = false"}, want: "3.12.3"},
+		{files: files{lock: first, "mise/installs/python/mine": "-> @/system"}, want: "3.12.3"},
+	}
+	for _, c := range cases {
+		host := newTree(t, manager, c.files)
+		which := exec.Command(mise, "which", "python")
+		which.Dir = host.expand("@/home/work")
+		which.Env = strings.Fields(host.expand(
+			"HOME=@/home MISE_DATA_DIR=@/mise MISE_TRUSTED_CONFIG_PATHS=@ MISE_OFFLINE=1 " + c.env))
+		if path, err := which.CombinedOutput(); !strings.Contains(string(path), "/"+c.want+"/bin/python") {
+			t.Errorf("%.200q %s: mise itself says %s, %v", c.files, c.env, path, err)
+		}
+	}
+	const monorepo = "monorepo_root = true\nmonorepo.lockfile = true"
+	checkSelections(t, manager, "mise/shims", "python", append(cases, []selectionCase{
+		{files: files{"home/mise.toml": monorepo, "home/mise.lock": second, lock: first}, want: "3.12.2"},
+		{files: files{lock: miseLock("3.12.1", "3.9.2"), config: "tools.python = 'prefix:3.1'"}, want: "!not installed"},
+		{files: files{lock: miseLock("3.12.9")}, want: `!mise.lock" selects is not installed`},
+		{files: files{lock: miseLock("3.12.1/../../../../system")}, want: "!not installed"},
+	}...))
+}
+
+func TestPixi(t *testing.T) {
+	const config = "pixi/bin/trampoline_configuration/python.json"
+	manager := python("pixi/envs/a")
+	maps.Copy(manager, files{"pixi/bin/python": native, "system/key": native, "pixi/envs/a/out": "-> @/system"})
+	checkSelections(t, manager, "pixi/bin", "python", []selectionCase{
+		{files: files{config: `{"exe": "@/pixi/envs/a/bin/python"}`}, want: "envs/a/bin"},
+		{files: files{config: `{"exe": "@/pixi/envs/gone/bin/python"}`}, want: "!pixi global sync"},
+		{files: files{config: `{"exe": "@/system/key"}`}, want: "!names no program"},
+		{files: files{config: `{"exe": "@/pixi/envs/../../system/key"}`}, want: "!names no program"},
+		{files: files{config: `{"exe": "@/pixi/envs/a/out/key"}`}, want: "!names no program"},
+		{files: files{config: `{`}, want: "!names no program"},
+	})
+}
+
 func TestRustup(t *testing.T) {
 	manager := files{
 		"home/.cargo/bin/rustup": native, "home/.cargo/bin/cargo": "-> rustup",
@@ -154,8 +231,10 @@ func FuzzVersionFilesChooseOnlyInstalledVersions(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		versions := parseVersionFile(text)
-		fromMise, _ := parseMiseConfig(text)
-		for _, other := range append(fromMise, parseToolVersions(text)...) {
+		versions = append(versions, parseMiseLock(text, "python")...)
+		var config miseConfig
+		config.parse(text)
+		for _, other := range append(config.tools, parseToolVersions(text)...) {
 			versions = append(versions, other.versions...)
 		}
 		for _, version := range versions {

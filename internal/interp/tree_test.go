@@ -105,3 +105,22 @@ func venv(dir, home, python string) files {
 		dir + "/lib64":                             "-> lib",
 	}
 }
+
+const site = "/lib/python3.12/site-packages/"
+
+// uvVenv makes a virtual environment of @/py, as uv does.
+func uvVenv(dir string) files {
+	all := venv(dir, "@/py/bin", "-> @/py/bin/python")
+	all[dir+"/pyvenv.cfg"] += "uv = 0.12.0\n"
+	return all
+}
+
+// overlay makes the environment that `uv run --with` puts over others.
+func overlay(dir string, layers ...string) files {
+	all := uvVenv(dir)
+	all[dir+"/pyvenv.cfg"] += "extends-environment = " + layers[0] + "\n"
+	for _, layer := range layers {
+		all[dir+site+"_uv_ephemeral_overlay.pth"] += `site.addsitedir("` + filepath.Clean(layer+site) + `"); `
+	}
+	return all
+}
