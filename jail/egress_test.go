@@ -5,6 +5,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"slices"
 	"sync/atomic"
@@ -92,4 +93,58 @@ func TestUpstreamCredentialsStayOutside(t *testing.T) {
 		Command: shell(`env | grep -c -e hunter2 -e proxy.test || [ -n "$https_proxy" ]`),
 	})
 	wantOutput(t, result, "0\n")
+}
+
+func TestAbandonedRequestsFreeTheirSlots(t *testing.T) {
+	const code = fetchPrelude + `
+def ask():
+    client = socket.create_connection(("127.0.0.1", 61080))
+    client.sendall(f"GET http://api.ok.test:{os.environ['SLOW']}/ HTTP/1.0\r\n\r\n".encode())
+    same(client.recv(999)[:12], b"HTTP/1.1 200")
+    return client
+patient = ask()
+patient.shutdown(socket.SHUT_WR)
+for _ in range(255):
+    ask().close()
+same(fetch("api"), "pong")
+urllib.request.urlopen(f"http://api.ok.test:{os.environ['SLOW']}/finish")
+same(patient.recv(99), b"late")
+`
+	start := func(t *testing.T) jail.Spec {
+		finish := make(chan struct{})
+		slow := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if r.URL.Path == "/finish" {
+				close(finish)
+				return
+			}
+			w.(http.Flusher).Flush()
+			select {
+			case <-finish:
+				_, _ = io.WriteString(w, "late")
+			case <-t.Context().Done():
+			}
+		}))
+		t.Cleanup(slow.Close)
+		spec, port := newSite(t).spec, slow.Listener.Addr().(*net.TCPAddr).Port
+		spec.Network.AllowHosts = append(spec.Network.AllowHosts, fmt.Sprint("api.ok.test:", port))
+		spec.Env = append(spec.Env, fmt.Sprint("SLOW=", port))
+		return spec
+	}
+	onEachRoute(t, func(t *testing.T, via route) { via.probe(t, start(t), code) }, gvisorRoute)
+	t.Run("session", func(t *testing.T) {
+		t.Parallel()
+		wantOutput(t, runEgressStep(t, start(t), code+"print('held')"), "held\n")
+	})
+}
+
+func runEgressStep(t *testing.T, spec jail.Spec, code string) jail.Result {
+	t.Helper()
+	testenv.Program(t, "python3")
+	spec.Env = append(spec.Env, fmt.Sprint("PATIENCE=", testenv.Patience().Seconds()))
+	pool, err := jail.NewPool(t.Context(), patient(spec), jail.PoolOptions{})
+	mustHaveRun(t, err)
+	defer pool.Close()
+	result, err := pool.Run(t.Context(), jail.Job{Session: "s", Code: probePrelude + code})
+	mustHaveRun(t, err)
+	return result
 }

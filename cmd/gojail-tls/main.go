@@ -6,10 +6,11 @@
 //	"+", then the plain text of a connection whose certificate was verified; or
 //	"-", then why there is none.
 //
-// The command ends when standard input closes, and so with its parent.
+// Closing a stream ends its connection. The command ends when standard input closes, and so with its parent.
 package main
 
 import (
+	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
@@ -18,6 +19,8 @@ import (
 	"os"
 	"syscall"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/gojail/gojail/internal/httpwire"
 )
@@ -67,7 +70,13 @@ func receive(control *net.UnixConn) (*net.UnixConn, error) {
 
 func bridge(plain *net.UnixConn, dialer *tls.Dialer, address string) {
 	defer plain.Close()
-	secure, err := dialer.Dial("tcp", address)
+	ctx, stop, err := untilHangUp(plain)
+	if err != nil {
+		fmt.Fprint(plain, "-", err)
+		return
+	}
+	defer stop()
+	secure, err := dialer.DialContext(ctx, "tcp", address)
 	if err != nil {
 		if errors.As(err, new(*tls.CertificateVerificationError)) {
 			err = fmt.Errorf("%w (SSL_CERT_FILE names the authorities to trust)", err)
@@ -76,7 +85,28 @@ func bridge(plain *net.UnixConn, dialer *tls.Dialer, address string) {
 		return
 	}
 	defer secure.Close()
+	context.AfterFunc(ctx, func() { secure.(*tls.Conn).NetConn().Close() })
 	if _, err := io.WriteString(plain, "+"); err == nil {
 		httpwire.Splice(plain, secure.(*tls.Conn))
 	}
+}
+
+// untilHangUp returns a context that ends soon after gojail has closed the stream, which reading
+// cannot tell from a half close. A server that stays silent would otherwise be awaited for ever.
+func untilHangUp(plain *net.UnixConn) (_ context.Context, stop func() error, _ error) {
+	duplicate, err := plain.File() // a descriptor has only one reader at a time
+	if err != nil {
+		return nil, nil, err
+	}
+	raw, err := duplicate.SyscallConn()
+	if err != nil {
+		duplicate.Close()
+		return nil, nil, err
+	}
+	ctx, cancel := context.WithCancel(context.Background())
+	go func() {
+		_ = raw.Read(func(fd uintptr) bool { return httpwire.Events(fd)&unix.POLLHUP != 0 })
+		time.AfterFunc(httpwire.Linger, cancel) // its last bytes may still be on their way out
+	}()
+	return ctx, duplicate.Close, nil
 }

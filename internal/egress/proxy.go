@@ -20,6 +20,7 @@ type Proxy struct {
 	network  network
 	limits   limits
 	log      attemptLog
+	orphans  orphanTable
 
 	stop    context.CancelFunc
 	running sync.WaitGroup
@@ -37,6 +38,7 @@ type limits struct {
 	head        time.Duration // for a request's head, or each step of a TLS greeting
 	connect     time.Duration // to resolve, and again to connect
 	idle        time.Duration // with no byte in either direction
+	patrol      time.Duration // of silence, before each check that the client is still there
 }
 
 // Serve runs the proxy on a listening socket, which it owns from now on, even if it fails.
@@ -55,7 +57,10 @@ func (r *Rules) newProxy(decide func(context.Context, string, int) error) *Proxy
 		rules:   r,
 		decide:  decide,
 		network: network{net.DefaultResolver.LookupNetIP, new(net.Dialer).DialContext, sync.OnceValue(ownAddresses)},
-		limits:  limits{connections: 256, head: 30 * time.Second, connect: 30 * time.Second, idle: 10 * time.Minute},
+		limits: limits{
+			connections: 256, head: 30 * time.Second, connect: 30 * time.Second,
+			idle: 10 * time.Minute, patrol: 500 * time.Millisecond,
+		},
 	}
 }
 

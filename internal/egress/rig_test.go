@@ -59,6 +59,9 @@ func newRig(t testing.TB, config Config, adjust ...func(*rig)) *rig {
 		},
 		own: func() []netip.Addr { return nil },
 	}
+	procNet := must(os.Open("/proc/self/net"))
+	t.Cleanup(func() { procNet.Close() })
+	r.WatchClients(procNet)
 	for _, f := range adjust {
 		f(r)
 	}

@@ -26,7 +26,10 @@ func (p *Proxy) admit(ctx context.Context, to target) (route, error) {
 		return route{}, refusal(to, "%s is not allowed: allow it with %s", to, allowFlag(to))
 	}
 	if p.decide != nil {
-		if err := p.decide(ctx, to.host, to.port); err != nil {
+		err := p.decide(ctx, to.host, to.port)
+		if err != nil && ctx.Err() != nil {
+			return route{}, refusal(to, "--policy had not allowed %s when %s", to, whyEnded(ctx))
+		} else if err != nil {
 			return route{}, refusal(to, "%s is refused by --policy: %v", to, err)
 		}
 	}

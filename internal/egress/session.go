@@ -8,6 +8,7 @@ import (
 	"io"
 	"net"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/gojail/gojail/internal/httpwire"
@@ -16,18 +17,20 @@ import (
 // session is one connection from the jail.
 type session struct {
 	*Proxy
-	ctx    context.Context // ends with the proxy, or when the session falls idle
+	ctx    context.Context // ends with the proxy, or when the session falls idle or is abandoned
 	idle   *time.Timer
+	busy   atomic.Bool // something was passed on since the last patrol
 	client *link
 }
 
 func (p *Proxy) serve(ctx context.Context, conn net.Conn) {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	s := &session{Proxy: p, ctx: ctx, idle: time.AfterFunc(p.limits.idle, cancel)}
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	s := &session{Proxy: p, ctx: ctx, idle: time.AfterFunc(p.limits.idle, func() { cancel(nil) })}
 	defer s.idle.Stop()
 	s.client = s.link(conn)
 	defer s.client.Close()
+	p.running.Go(func() { s.endIfAbandoned(cancel) })
 
 	var stopped *stop
 	if errors.As(s.serveRequests(), &stopped) {
@@ -88,13 +91,20 @@ func failure(to target, err error) *stop {
 func (s *session) report(stopped *stop) {
 	reason := printable(stopped.reason, 1024)
 	if stopped.allowed && s.ctx.Err() != nil {
-		reason = stopped.to.String() + " had not answered when the run ended or the connection fell idle"
+		reason = stopped.to.String() + " had not answered when " + whyEnded(s.ctx)
 	}
 	s.log.add(Attempt{printable(stopped.to.host, maxName), stopped.to.port, stopped.allowed, reason})
 	if stopped.status != 0 {
 		// Of a refused tunnel, clients show only the status line.
 		_ = s.answer(stopped.status, "gojail: "+reason)
 	}
+}
+
+func whyEnded(ctx context.Context) string {
+	if errors.Is(context.Cause(ctx), errAbandoned) {
+		return errAbandoned.Error()
+	}
+	return "the run ended or the connection fell idle"
 }
 
 func (s *session) answer(status int, text string) error {
@@ -121,9 +131,14 @@ func (s *session) link(conn net.Conn) *link {
 	return &link{
 		Conn:    conn,
 		in:      bufio.NewReader(conn),
-		active:  func() { s.idle.Reset(s.limits.idle) },
+		active:  s.markActive,
 		release: context.AfterFunc(s.ctx, func() { conn.Close() }),
 	}
+}
+
+func (s *session) markActive() {
+	s.idle.Reset(s.limits.idle)
+	s.busy.Store(true)
 }
 
 func (l *link) Read(p []byte) (int, error) { return l.in.Read(p) }
