@@ -148,3 +148,42 @@ func runEgressStep(t *testing.T, spec jail.Spec, code string) jail.Result {
 	mustHaveRun(t, err)
 	return result
 }
+
+// The hello is OpenSSL's own, with a decoy added. That spoils the handshake's end, but not the server's first answer.
+const sendDecoyECH = `
+import ssl
+hello = ssl.MemoryBIO()
+try:
+    ssl.create_default_context().wrap_bio(ssl.MemoryBIO(), hello, server_hostname="api.ok.test").do_handshake()
+except ssl.SSLWantReadError:
+    hello = hello.read()[9:]
+def vector(size, content):
+    return len(content).to_bytes(size, "big") + content
+at = 34
+for size in 1, 2, 1:
+    at += size + int.from_bytes(hello[at:at + size], "big")
+decoy = b"\xfe\x0d" + vector(2, bytes([0, 0, 1, 0, 1, 7]) + vector(2, os.urandom(32)) + vector(2, os.urandom(144)))
+client = socket.create_connection(("127.0.0.1", 61080))
+client.sendall(f"CONNECT api.ok.test:{os.environ['PORT']} HTTP/1.1\r\n\r\n".encode())
+client.recv(99)
+client.sendall(b"\x16\3\1" + vector(2, b"\1" + vector(3, hello[:at] + vector(2, hello[at + 2:] + decoy))))
+print({21: "alert", 22: "hello"}[client.recv(1)[0]])
+`
+
+func TestDecoyECHNeedsItsFlag(t *testing.T) {
+	check := func(t *testing.T, run func(jail.Spec) jail.Result) {
+		spec := newSite(t).spec
+		result := run(spec)
+		wantOutput(t, result, "alert\n")
+		wantHint(t, result, "--allow-ech")
+		spec.Network.AllowECH = true
+		wantOutput(t, run(spec), "hello\n")
+	}
+	onEachRoute(t, func(t *testing.T, via route) {
+		check(t, func(spec jail.Spec) jail.Result { return via.open(t, spec)(sendDecoyECH) })
+	}, gvisorRoute)
+	t.Run("session", func(t *testing.T) {
+		t.Parallel()
+		check(t, func(spec jail.Spec) jail.Result { return runEgressStep(t, spec, sendDecoyECH) })
+	})
+}

@@ -136,6 +136,10 @@ type Network struct {
 	AllowHosts    []string // HOST[:PORT] or *.DOMAIN[:PORT]; ports 80 and 443 unless given
 	AddHosts      []string // NAME:IP pins a name, and lets it have a private address
 	UpstreamProxy string   // a URL to chain to; the jail never sees its credentials
+
+	// AllowECH lets TLS carry an Encrypted Client Hello, or the decoy of one that browsers send. Where
+	// an allowed host's server accepts ECH, the program can then reach the other sites that it serves.
+	AllowECH bool
 }
 
 // Seccomp changes the system call filter.

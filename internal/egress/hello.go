@@ -65,9 +65,9 @@ func asksForRetry(handshake []byte) bool {
 		string(handshake[random:][:len(retryRandom)]) == retryRandom
 }
 
-// serverName returns the name in a ClientHello, or "" if it has none. It refuses whatever
-// could make a server see another: a second name, bytes left over, an encrypted hello.
-func serverName(handshake []byte) (string, error) {
+// serverName returns the name in a ClientHello, or "" if it has none, and whether it may also hold an
+// encrypted one. It refuses what else could make a server see another: a second name, bytes left over.
+func serverName(handshake []byte) (name string, encrypted bool, err error) {
 	var short bool
 	message := &cursor{handshake, &short}
 	kind, hello := message.number(1), message.vector(3)
@@ -79,24 +79,23 @@ func serverName(handshake []byte) (string, error) {
 	if len(hello.rest) > 0 {
 		extensions = hello.vector(2)
 	}
-	name := ""
 	for len(extensions.rest) > 0 {
 		switch extension, data := extensions.number(2), extensions.vector(2); extension {
 		case extensionEncryptedHello, extensionEncryptedName:
-			return "", errors.New("its hello hides the server's name: turn off Encrypted Client Hello (ECH) in the program")
+			encrypted = true
 		case extensionServerName:
 			names := data.vector(2)
 			nameType, host := names.number(1), names.vector(2)
 			if name != "" || nameType != 0 || len(host.rest) == 0 || len(names.rest)+len(data.rest) > 0 {
-				return "", errNotTLS
+				return "", false, errNotTLS
 			}
 			name = string(host.rest)
 		}
 	}
 	if short || kind != messageClientHello || len(message.rest)+len(hello.rest) > 0 {
-		return "", errNotTLS
+		return "", false, errNotTLS
 	}
-	return name, nil
+	return name, encrypted, nil
 }
 
 // cursor reads TLS's length-prefixed structures. Reading past the end gives nothing, and

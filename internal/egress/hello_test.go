@@ -42,7 +42,7 @@ var refusedHellos = map[string]string{
 	clientHello(sni("a.ok.test\x00.evil.test")):              "names a.ok.test?.evil.test",
 	clientHello(sni("a.o\u212a.test")):                       "names a.o?.test",
 	clientHello():                                            "names no server",
-	clientHello(sni("a.ok.test"), "\xfe\x0d"+vector(2, "x")): "Encrypted Client Hello",
+	clientHello(sni("a.ok.test"), "\xfe\x0d"+vector(2, "x")): "--allow-ech",
 	clientHello(sni("evil.test"), sni("a.ok.test")):          "malformed",
 	clientHello("\x00\x00" + vector(2, vector(2, nameEntry("a.ok.test"), nameEntry("evil.test")))): "malformed",
 	clientHello(sni("a.ok.test"), "\x00"):              "malformed",
@@ -132,7 +132,7 @@ func FuzzHello(f *testing.F) {
 		read, hello, _ := readHandshake(bytes.NewReader(sent))
 		same(t, bytes.HasPrefix(sent, read), true)
 		asksForRetry(hello)
-		if name, err := serverName(hello); err == nil {
+		if name, _, err := serverName(hello); err == nil {
 			_ = tls.Server(replayed{Reader: bytes.NewReader(read)}, &tls.Config{GetConfigForClient: func(theirs *tls.ClientHelloInfo) (*tls.Config, error) {
 				same(t, name, theirs.ServerName)
 				return nil, errors.New("enough")

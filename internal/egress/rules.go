@@ -26,6 +26,7 @@ type Config struct {
 	Allow    []string // --allow-host HOST[:PORT]
 	Pins     []string // --add-host NAME:IP
 	Upstream string   // --upstream-proxy URL
+	AllowECH bool     // --allow-ech
 }
 
 // Rules is a valid Config. It never changes, so any number of jails may share it.
@@ -33,6 +34,7 @@ type Rules struct {
 	allow    []rule
 	pins     map[string][]netip.Addr
 	upstream *httpwire.Endpoint
+	allowECH bool
 }
 
 type rule struct {
@@ -42,7 +44,7 @@ type rule struct {
 
 // Parse checks a Config without touching the network. Its errors never quote credentials.
 func Parse(config Config) (*Rules, error) {
-	rules := &Rules{pins: map[string][]netip.Addr{}}
+	rules := &Rules{pins: map[string][]netip.Addr{}, allowECH: config.AllowECH}
 	for _, text := range config.Allow {
 		allowed, err := parseRule(strings.TrimSpace(text))
 		if err != nil {

@@ -95,7 +95,7 @@ func (s *session) tunnelTLS(to target, server *link) error {
 		if err != nil && !errors.Is(err, errNotTLS) {
 			return err
 		}
-		if refused := checkHello(hello, to); refused != nil {
+		if refused := s.checkHello(hello, to); refused != nil {
 			const fatal, accessDenied = 2, 49
 			_, _ = s.client.Write([]byte{recordAlert, 3, 3, 0, 2, fatal, accessDenied})
 			refused.status = 0
@@ -119,11 +119,24 @@ func (s *session) tunnelTLS(to target, server *link) error {
 	}
 }
 
-func checkHello(hello []byte, to target) *stop {
-	name, err := serverName(hello)
+func (s *session) checkHello(hello []byte, to target) *stop {
+	name, encrypted, err := serverName(hello)
 	if err != nil {
 		return refusal(to, "the TLS connection to %s is refused: %v", to, err)
 	}
+	if refused := checkServerName(name, to); refused != nil {
+		return refused
+	}
+	// A decoy cannot be let through alone: only the server's key tells it from a real one. Nor does the
+	// outer name bind a real one, since a server need not compare the two (RFC 9849, sections 6.2 and 7.1).
+	if encrypted && !s.rules.allowECH {
+		return refusal(to, "the TLS connection to %s is refused: it has an Encrypted Client Hello, or the decoy of one "+
+			"that browsers and curl_cffi send; allow it with --allow-ech, which may open other sites on the same server", to)
+	}
+	return nil
+}
+
+func checkServerName(name string, to target) *stop {
 	if name == "" && isAddress(to.host) {
 		return nil
 	}

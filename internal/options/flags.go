@@ -17,7 +17,7 @@ type Jail struct {
 	upstreamProxy                                   string
 	allowSyscalls                                   []string
 	seccomp                                         string
-	traceDenied, requireCgroups                     bool
+	allowECH, traceDenied, requireCgroups           bool
 	audit, policy, name                             string
 	labels                                          []string
 	cgroupParent, rootFS, image, isolation, python  string
@@ -46,6 +46,7 @@ func AddJail(f *pflag.FlagSet) *Jail {
 
 	f.StringArrayVar(&o.allowHosts, "allow-host", nil, "open `HOST[:PORT]` or *.DOMAIN through a proxy; ports 80 and 443 by default")
 	f.StringArrayVar(&o.addHosts, "add-host", nil, "pin `NAME:IP`, which may be a private address")
+	f.BoolVar(&o.allowECH, "allow-ech", false, "let TLS hide its server's name (ECH), as browsers' hellos may")
 	f.StringVar(&o.upstreamProxy, "upstream-proxy", "", "chain to the proxy at `URL`")
 
 	f.StringArrayVar(&o.allowSyscalls, "allow-syscall", nil, "also allow the system call `NAME`")

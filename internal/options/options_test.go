@@ -37,14 +37,14 @@ func TestEachFlagReachesTheSpec(t *testing.T) {
 		Python: "python3.13", Preload: []string{"a", "b", "c"}, Env: []string{"A=file", "A=b,c", "MINE=yours"}, Dir: "/w", User: "1:2",
 		Limits:  jail.Limits{Memory: 512 << 20, Pids: 9, CPUs: 1.5, CPUTime: 2 * time.Second, Timeout: 500 * time.Millisecond, MaxOutput: 2048},
 		Volumes: []jail.Volume{{Host: "a,b", Jail: "/b", Mode: jail.CopyOnWrite}}, Tmpfs: []jail.Tmpfs{{Path: "/t", Size: 1 << 20}, {Path: "/u"}}, OutputDir: "o",
-		Network: jail.Network{AllowHosts: []string{"a.test", "b.test:8"}, AddHosts: []string{"a.test:::1"}, UpstreamProxy: "http://p.test"},
+		Network: jail.Network{AllowHosts: []string{"a.test", "b.test:8"}, AddHosts: []string{"a.test:::1"}, UpstreamProxy: "http://p.test", AllowECH: true},
 		Seccomp: jail.Seccomp{Allow: []string{"ptrace", "kcmp"}, Profile: []byte("{}"), TraceDenied: true},
 		RootFS:  "r", Image: "i", Isolation: "gvisor", Audit: "log", Policy: "p.rego", Labels: map[string]string{"k": "v=w", "name": "n"},
 		CgroupParent: "/c", RequireCgroups: true,
 	}, strings.Fields(`--python python3.13 --preload a,b --preload c -e A=b,c -e MINE -e GOJAIL_UNSET --env-file env -w /w -u 1:2
 		-m 0.5g --pids-limit 9 --cpus 1.5 --cpu-time 2 --timeout 500ms --max-output 2k -v a,b:/b:cow --tmpfs /t:rw,exec,size=1M --tmpfs /u --output o
 		--allow-host a.test,b.test:8 --add-host a.test:::1 --upstream-proxy http://p.test --allow-syscall ptrace,kcmp --seccomp profile --trace-denied
-		--rootfs r --image i --isolation gVisor --audit log --policy p.rego --label k=v=w --name n --cgroup-parent /c --require-cgroups`)...)
+		--allow-ech --rootfs r --image i --isolation gVisor --audit log --policy p.rego --label k=v=w --name n --cgroup-parent /c --require-cgroups`)...)
 }
 
 func TestSpecialValues(t *testing.T) {
@@ -84,8 +84,8 @@ func writeConfig(t *testing.T, text string) string {
 }
 
 func TestFlagsWinOverTheConfig(t *testing.T) {
-	file := writeConfig(t, "\ufeffmemory = ' 1G '\r\npids-limit = 8\r\nenv = ['A= a ']\r\nallow-host = ['a.test']\r\naudit = 'off'\r\njobs = 3\r\njson = true\r\n")
-	wantSpec(t, jail.Spec{Limits: jail.Limits{Memory: 1 << 30, Pids: 9}, Env: []string{"A= a "}, Network: jail.Network{AllowHosts: []string{"b.test"}}},
+	file := writeConfig(t, "\ufeffmemory = ' 1G '\r\npids-limit = 8\r\nenv = ['A= a ']\r\nallow-host = ['a.test']\r\naudit = 'off'\r\njobs = 3\r\nallow_ech = true\r\njson = true\r\n")
+	wantSpec(t, jail.Spec{Limits: jail.Limits{Memory: 1 << 30, Pids: 9}, Env: []string{"A= a "}, Network: jail.Network{AllowHosts: []string{"b.test"}, AllowECH: true}},
 		"--pids-limit=9", "--config", file, "--allow-host=b.test")
 	if _, pool, _ := parsePool("--config", file, "--cold", "--session-idle=1m"); pool != (jail.PoolOptions{Jobs: 3, Cold: true, SessionIdle: time.Minute}) {
 		t.Errorf("got %+v", pool)
