@@ -8,6 +8,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"testing"
 
@@ -108,9 +109,9 @@ for _ in range(255):
     ask().close()
 same(fetch("api"), "pong")
 urllib.request.urlopen(f"http://api.ok.test:{os.environ['SLOW']}/finish")
-same(patient.recv(99), b"late")
+print(patient.recv(99).decode())
 `
-	start := func(t *testing.T) jail.Spec {
+	onEachNetworkedRoute(t, func(t *testing.T, run codeRunner) {
 		finish := make(chan struct{})
 		slow := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			if r.URL.Path == "/finish" {
@@ -128,25 +129,30 @@ same(patient.recv(99), b"late")
 		spec, port := newSite(t).spec, slow.Listener.Addr().(*net.TCPAddr).Port
 		spec.Network.AllowHosts = append(spec.Network.AllowHosts, fmt.Sprint("api.ok.test:", port))
 		spec.Env = append(spec.Env, fmt.Sprint("SLOW=", port))
-		return spec
-	}
-	onEachRoute(t, func(t *testing.T, via route) { via.probe(t, start(t), code) }, gvisorRoute)
-	t.Run("session", func(t *testing.T) {
-		t.Parallel()
-		wantOutput(t, runEgressStep(t, start(t), code+"print('held')"), "held\n")
+		wantOutput(t, run(spec, code), "late\n")
 	})
 }
 
-func runEgressStep(t *testing.T, spec jail.Spec, code string) jail.Result {
-	t.Helper()
-	testenv.Program(t, "python3")
-	spec.Env = append(spec.Env, fmt.Sprint("PATIENCE=", testenv.Patience().Seconds()))
-	pool, err := jail.NewPool(t.Context(), patient(spec), jail.PoolOptions{})
-	mustHaveRun(t, err)
-	defer pool.Close()
-	result, err := pool.Run(t.Context(), jail.Job{Session: "s", Code: probePrelude + code})
-	mustHaveRun(t, err)
-	return result
+// A codeRunner runs Python code, after the prelude, under a Spec.
+type codeRunner func(spec jail.Spec, code string) jail.Result
+
+// onEachNetworkedRoute runs a test cold, warm and in a session. gVisor has no network.
+func onEachNetworkedRoute(t *testing.T, test func(t *testing.T, run codeRunner)) {
+	onEachRoute(t, func(t *testing.T, via route) {
+		test(t, func(spec jail.Spec, code string) jail.Result { return via.open(t, spec)(code) })
+	}, gvisorRoute)
+	t.Run("session", func(t *testing.T) {
+		t.Parallel()
+		test(t, func(spec jail.Spec, code string) jail.Result {
+			spec.Env = append(spec.Env, fmt.Sprint("PATIENCE=", testenv.Patience().Seconds()))
+			pool, err := jail.NewPool(t.Context(), patient(spec), jail.PoolOptions{})
+			mustHaveRun(t, err)
+			defer pool.Close()
+			result, err := pool.Run(t.Context(), jail.Job{Session: "s", Code: probePrelude + code})
+			mustHaveRun(t, err)
+			return result
+		})
+	})
 }
 
 // The hello is OpenSSL's own, with a decoy added. That spoils the handshake's end, but not the server's first answer.
@@ -171,19 +177,32 @@ print({21: "alert", 22: "hello"}[client.recv(1)[0]])
 `
 
 func TestDecoyECHNeedsItsFlag(t *testing.T) {
-	check := func(t *testing.T, run func(jail.Spec) jail.Result) {
+	onEachNetworkedRoute(t, func(t *testing.T, run codeRunner) {
 		spec := newSite(t).spec
-		result := run(spec)
+		result := run(spec, sendDecoyECH)
 		wantOutput(t, result, "alert\n")
 		wantHint(t, result, "--allow-ech")
 		spec.Network.AllowECH = true
-		wantOutput(t, run(spec), "hello\n")
-	}
-	onEachRoute(t, func(t *testing.T, via route) {
-		check(t, func(spec jail.Spec) jail.Result { return via.open(t, spec)(sendDecoyECH) })
-	}, gvisorRoute)
-	t.Run("session", func(t *testing.T) {
-		t.Parallel()
-		check(t, func(spec jail.Spec) jail.Result { return runEgressStep(t, spec, sendDecoyECH) })
+		wantOutput(t, run(spec, sendDecoyECH), "hello\n")
+	})
+}
+
+func TestBusyBoxIsToldWhyHTTPSFails(t *testing.T) {
+	busybox := testenv.Program(t, "busybox")
+	const remedy = "use a client that sends CONNECT, such as curl, GNU wget or Python"
+	code := fmt.Sprintf(`
+import subprocess
+for host in "api.ok.test:" + os.environ["PORT"], "other.ok.test":
+    subprocess.run([%q, "wget", "-qO-", f"https://{host}/"])
+`, busybox)
+	onEachNetworkedRoute(t, func(t *testing.T, run codeRunner) {
+		s := newSite(t)
+		result := run(s.spec, code)
+		wantHint(t, result, remedy+", and allow the host with --allow-host other.ok.test")
+		got := result.Connections
+		if !strings.Contains(result.Stderr, remedy+"\n") || len(got) != 2 || got[0].Port != s.port || got[1].Port != 443 ||
+			got[0].Allowed || !strings.HasSuffix(got[0].Reason, remedy) || s.hits.Load() != 0 {
+			t.Errorf("%s\n%+v", describe(result), got)
+		}
 	})
 }

@@ -10,7 +10,7 @@ import (
 
 // forward serves a plain request. An error, which is io.EOF if nothing went wrong, ends the session.
 func (s *session) forward(request *httpwire.Request) error {
-	to, path, err := splitURL(request.Target)
+	to, path, err := s.splitURL(request.Target)
 	if err != nil {
 		return err
 	}
@@ -43,7 +43,7 @@ func (s *session) forward(request *httpwire.Request) error {
 }
 
 // splitURL takes apart the absolute URL that a proxy is asked for.
-func splitURL(url string) (to target, path string, err error) {
+func (s *session) splitURL(url string) (to target, path string, err error) {
 	scheme, rest, found := strings.Cut(url, "://")
 	if !found || strings.HasPrefix(url, "/") {
 		return to, "", badRequest(to, "this is a proxy: ask for an absolute http:// URL, or CONNECT")
@@ -52,11 +52,25 @@ func splitURL(url string) (to target, path string, err error) {
 	if to, err = parseRequested(rest[:end]); err != nil {
 		return to, "", err
 	}
+	if strings.EqualFold(scheme, "https") {
+		to.port = cmp.Or(to.port, 443)
+		return to, "", s.needsTunnel(to)
+	}
 	if !strings.EqualFold(scheme, "http") {
 		return to, "", badRequest(to, "only http:// URLs are forwarded: reach %s through CONNECT", to)
 	}
 	to.port = cmp.Or(to.port, 80)
 	return to, "/" + strings.TrimPrefix(rest[end:], "/"), nil
+}
+
+// needsTunnel answers a client that leaves TLS to its proxy. It names all that the user must change.
+func (s *session) needsTunnel(to target) *stop {
+	stopped := badRequest(to, "https://%s was requested without TLS, as BusyBox's wget does through a proxy, and gojail "+
+		"does not add it: use a client that sends CONNECT, such as curl, GNU wget or Python", to)
+	if !s.rules.allows(to) {
+		stopped.reason += ", and allow the host with " + allowFlag(to)
+	}
+	return stopped
 }
 
 // parseRequested is parseTarget for what the jail wrote.

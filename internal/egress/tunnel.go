@@ -53,7 +53,7 @@ func (s *session) tunnelHTTP(r route, server *link) error {
 		} else if err != nil {
 			return err
 		}
-		outgoing, err := rewriteTunnelled(request, r.target)
+		outgoing, err := s.rewriteTunnelled(request, r.target)
 		if err != nil {
 			return err
 		}
@@ -69,14 +69,14 @@ func (s *session) tunnelHTTP(r route, server *link) error {
 	}
 }
 
-func rewriteTunnelled(request *httpwire.Request, to target) (*httpwire.Request, error) {
+func (s *session) rewriteTunnelled(request *httpwire.Request, to target) (*httpwire.Request, error) {
 	if strings.EqualFold(request.Method, "CONNECT") {
 		return nil, refusal(to, "CONNECT inside the tunnel to %s is refused: chain to a proxy with --upstream-proxy", to)
 	}
 	if strings.HasPrefix(request.Target, "/") || request.Target == "*" {
 		return rewrite(request, to, request.Target)
 	}
-	named, path, err := splitURL(request.Target)
+	named, path, err := s.splitURL(request.Target)
 	if err != nil {
 		return nil, err
 	}
