@@ -3,6 +3,7 @@ package imageimport
 import (
 	"archive/tar"
 	"bytes"
+	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -14,12 +15,18 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 )
 
-const maxMemberLinks = 8
+const (
+	maxMemberLinks = 8
+	tarBlock       = 512
+)
 
 // archive is a directory, or a tar file of one, as a source.
 type archive struct {
 	open  func(name string) (io.ReadCloser, error)
 	close func() error
+
+	// A tar file that was cut between two members reads as a whole one, but for the zeros that should end it.
+	lacksEnd bool
 
 	// An archive in Docker's old format has no manifests, and files not named by digest.
 	madeUp map[v1.Hash][]byte
@@ -39,7 +46,7 @@ func openArchive(input *os.File, scratch string, limit *budget) (*archive, error
 	}
 	decompressed, compressed, err := decompress(input)
 	if err != nil {
-		return nil, err
+		return nil, explainEOF(err)
 	}
 	defer decompressed.Close()
 	stream, seekable := io.Reader(decompressed), input
@@ -49,13 +56,22 @@ func openArchive(input *os.File, scratch string, limit *budget) (*archive, error
 		}
 		stream, a.close = io.TeeReader(stream, seekable), seekable.Close
 	}
-	members, err := indexTar(stream, limit)
+	length := &meter{}
+	members, end, err := indexTar(io.TeeReader(stream, length), limit)
 	if err != nil {
 		_ = a.close()
-		return nil, err
+		return nil, explainEOF(err)
 	}
+	a.lacksEnd = end > 0 && length.at.Done < end+tarBlock
 	a.open = func(name string) (io.ReadCloser, error) { return members.open(seekable, name) }
 	return a, nil
+}
+
+func explainEOF(err error) error {
+	if errors.Is(err, io.ErrUnexpectedEOF) {
+		return fmt.Errorf("%w: %w", err, errCutShort)
+	}
+	return err
 }
 
 // openRegular does not wait on a FIFO, or read from a device.
@@ -77,9 +93,11 @@ type tarMember struct {
 
 type tarIndex map[string]tarMember
 
-func indexTar(stream io.Reader, limit *budget) (tarIndex, error) {
-	members := tarIndex{}
-	return members, limit.scanTar(stream, func(header *tar.Header, offset int64) error {
+// indexTar also returns where the last member's content ends.
+func indexTar(stream io.Reader, limit *budget) (members tarIndex, end int64, err error) {
+	members = tarIndex{}
+	err = limit.scanTar(stream, func(header *tar.Header, offset int64) error {
+		end = offset + header.Size
 		name := path.Join("/", header.Name)
 		switch header.Typeflag {
 		case tar.TypeReg:
@@ -91,6 +109,7 @@ func indexTar(stream io.Reader, limit *budget) (tarIndex, error) {
 		}
 		return nil
 	})
+	return members, end, err
 }
 
 func (t tarIndex) open(file io.ReaderAt, name string) (io.ReadCloser, error) {
@@ -116,9 +135,18 @@ func (a *archive) manifest(digest v1.Hash) (io.ReadCloser, error) {
 
 func (a *archive) blob(digest v1.Hash) (io.ReadCloser, error) {
 	if name, ok := a.paths[digest]; ok {
-		return a.open(name)
+		return a.openListed(name)
 	}
-	return a.open(path.Join("blobs", digest.Algorithm, digest.Hex))
+	return a.openListed(path.Join("blobs", digest.Algorithm, digest.Hex))
+}
+
+// openListed opens a file that the archive says it has.
+func (a *archive) openListed(name string) (io.ReadCloser, error) {
+	file, err := a.open(name)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, errNotSaved
+	}
+	return file, err
 }
 
 // decodeFile reads a file that no digest covers, and returns its digest.

@@ -38,7 +38,7 @@ func (a *archive) dockerSaveOffers(images []savedImage, limit *budget) ([]offer,
 		}
 		desc := describe(manifest)
 		a.madeUp[desc.Digest] = manifest
-		offers = append(offers, offer{Descriptor: desc, names: saved.RepoTags})
+		offers = append(offers, offer{indexEntry: indexEntry{desc}, names: saved.RepoTags})
 	}
 	return offers, nil
 }
@@ -76,9 +76,9 @@ func (f savedFiles) describe(untrustedName string, kind types.MediaType) (v1.Des
 	name := path.Clean(untrustedName)
 	desc, known := f.known[name]
 	if !known {
-		file, err := f.open(name)
+		file, err := f.openListed(name)
 		if err != nil {
-			return desc, err
+			return desc, fmt.Errorf("%.200s: %w", name, err)
 		}
 		defer file.Close()
 		if desc.Digest, desc.Size, err = v1.SHA256(io.LimitReader(file, f.limit.maxSize-f.limit.size+1)); err != nil {

@@ -1,14 +1,13 @@
 package imageimport
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"slices"
 	"strings"
-
-	v1 "github.com/google/go-containerregistry/pkg/v1"
 
 	"github.com/gojail/gojail/internal/imagestore"
 )
@@ -22,30 +21,38 @@ func (im Importer) Import(input *os.File, ref imagestore.Reference) (imagestore.
 			return none, err
 		}
 		defer func() { _ = a.close() }()
-		offers, err := a.offers(im.newBudget())
-		if err != nil {
-			return none, err
+		entry, err := im.importFrom(w, a, ref)
+		if a.lacksEnd && (isMissing(err) || errors.Is(err, errNoIndex)) {
+			return none, errCutShort
 		}
-		img, err := choose(a, offers, ref)
-		if err != nil {
-			return none, err
-		}
-		return im.unpack(w, a, img, ref)
+		return entry, err
 	})
+}
+
+func (im Importer) importFrom(w *imagestore.Workspace, a *archive, ref imagestore.Reference) (imagestore.Entry, error) {
+	offers, err := a.offers(im.newBudget())
+	if err != nil {
+		return imagestore.Entry{}, err
+	}
+	img, err := choose(a, offers, ref)
+	if err != nil {
+		return imagestore.Entry{}, err
+	}
+	return im.unpack(w, a, img, ref)
 }
 
 // offer is an image, or an index, at the top of an archive.
 type offer struct {
-	v1.Descriptor
+	indexEntry
 	names   []string // whole references, or bare tags
 	indexes []string // the digest of index.json, if that stands for one image
 }
 
-func (o offer) label(img *image) string {
+func (o offer) label(digest string) string {
 	if len(o.names) == 0 {
-		return img.digest
+		return digest
 	}
-	return fmt.Sprintf("%.300s at %s", o.names[0], img.digest)
+	return fmt.Sprintf("%.300s at %s", o.names[0], digest)
 }
 
 func (a *archive) offers(limit *budget) ([]offer, error) {
@@ -62,19 +69,19 @@ func (a *archive) offers(limit *budget) ([]offer, error) {
 		case !errors.Is(savedErr, fs.ErrNotExist):
 			return nil, savedErr
 		case err != nil:
-			return nil, errors.New("it has no index.json or manifest.json, so it is neither an OCI layout nor a `docker save` archive; to run a plain tree of files, use --rootfs DIR")
+			return nil, errNoIndex
 		}
 	}
 	var offers []offer
 	fitting := 0
 	for _, desc := range index.Manifests {
-		o := offer{Descriptor: desc}
+		o := offer{indexEntry: desc}
 		for _, key := range []string{"io.containerd.image.name", "org.opencontainers.image.ref.name"} {
 			if name := desc.Annotations[key]; name != "" {
 				o.names = append(o.names, name)
 			}
 		}
-		if p := desc.Platform; p == nil || runsHere(p.OS, p.Architecture) {
+		if p := desc.Platform; !desc.isUnknown() && (p == nil || runsHere(p.OS, p.Architecture)) {
 			fitting++
 		}
 		offers = append(offers, o)
@@ -94,15 +101,26 @@ func choose(src source, offers []offer, ref imagestore.Reference) (*image, error
 		digests = map[string]bool{}
 		labels  []string
 		offered unfitError
+		missing error
 		level   string
 		chosen  *image
 	)
-	slices.SortStableFunc(offers, func(a, b offer) int { return strings.Compare(cpuLevel(a.Descriptor), cpuLevel(b.Descriptor)) })
+	slices.SortStableFunc(offers, func(a, b offer) int { return strings.Compare(a.cpuLevel(), b.cpuLevel()) })
 	r := resolver{src: src}
 	for _, o := range offers {
-		img, err := r.resolve(o.Descriptor)
+		if ref.Digest == "" && chosen != nil && o.cpuLevel() != level {
+			break
+		}
+		img, err := r.resolveEntry(o.indexEntry)
 		if unfit, ok := errors.AsType[unfitError](err); ok {
 			offered = append(offered, unfit...)
+			continue
+		} else if isMissing(err) {
+			missing = cmp.Or(missing, err)
+			if len(o.names) > 0 { // It may be the one that was meant, so another must not silently take its place.
+				digests[o.Digest.String()] = true
+				labels = append(labels, o.label(o.Digest.String())+" but incomplete")
+			}
 			continue
 		} else if err != nil {
 			return nil, err
@@ -111,13 +129,12 @@ func choose(src source, offers []offer, ref imagestore.Reference) (*image, error
 		if ref.Digest != "" && img.entry(ref).Matches(ref) {
 			return img, nil
 		}
-		if ref.Digest == "" && chosen != nil && cpuLevel(o.Descriptor) != level {
-			break
-		}
-		chosen, level, digests[img.digest] = img, cpuLevel(o.Descriptor), true
-		labels = append(labels, o.label(img))
+		chosen, level, digests[img.digest] = img, o.cpuLevel(), true
+		labels = append(labels, o.label(img.digest))
 	}
 	switch {
+	case missing != nil && (chosen == nil || ref.Digest != ""):
+		return nil, missing
 	case chosen == nil:
 		return nil, offered
 	case ref.Digest != "":

@@ -212,7 +212,7 @@ func FuzzArchive(f *testing.F) {
 	f.Add(saved.tar(link))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		limit := budget{maxSize: 1 << 20, maxEntries: 100}
-		members, err := indexTar(bytes.NewReader(data), &limit)
+		members, _, err := indexTar(bytes.NewReader(data), &limit)
 		if err != nil {
 			return
 		}

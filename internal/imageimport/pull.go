@@ -98,7 +98,7 @@ func (r *registry) manifest(digest v1.Hash) (io.ReadCloser, error) {
 	if !ok {
 		got, err := r.puller.Get(r.ctx, r.repository.Digest(digest.String()))
 		if err != nil {
-			return nil, err
+			return nil, explainNotFound(err)
 		}
 		text = got.Manifest
 	}
@@ -111,5 +111,14 @@ func (r *registry) blob(digest v1.Hash) (io.ReadCloser, error) {
 	if err != nil {
 		return nil, err
 	}
-	return layer.Compressed()
+	content, err := layer.Compressed()
+	return content, explainNotFound(err)
+}
+
+// explainNotFound is for a part that the registry itself has listed, so that the name is not at fault.
+func explainNotFound(err error) error {
+	if refusal, ok := errors.AsType[*transport.Error](err); ok && refusal.StatusCode == http.StatusNotFound {
+		return errNotPushed
+	}
+	return err
 }

@@ -25,7 +25,7 @@ type image struct {
 
 // manifestOrIndex tells the two apart by their fields, which the digest covers. A media type from outside may lie.
 type manifestOrIndex struct {
-	Manifests []v1.Descriptor
+	Manifests []indexEntry
 	Config    *v1.Descriptor
 	Layers    []v1.Descriptor
 }
@@ -62,6 +62,13 @@ type resolver struct {
 	visited int
 }
 
+func (r *resolver) resolveEntry(entry indexEntry) (*image, error) {
+	if entry.isUnknown() {
+		return nil, unfitError{fmt.Sprintf("content of type %.100q", entry.MediaType)}
+	}
+	return r.resolve(entry.Descriptor)
+}
+
 func (r *resolver) resolve(desc v1.Descriptor) (*image, error) {
 	if p := desc.Platform; p != nil && !runsHere(p.OS, p.Architecture) {
 		return nil, unfitError{p.String()}
@@ -82,14 +89,18 @@ func (r *resolver) resolve(desc v1.Descriptor) (*image, error) {
 	return nil, fmt.Errorf("%s is neither an index nor an OCI or Docker schema 2 manifest: rebuild the image with a current tool", desc.Digest)
 }
 
-// firstFit takes the first image that runs here, as the OCI specification says to.
-func (r *resolver) firstFit(index v1.Descriptor, manifests []v1.Descriptor) (*image, error) {
-	slices.SortStableFunc(manifests, func(a, b v1.Descriptor) int { return cmp.Compare(cpuLevel(a), cpuLevel(b)) })
+// firstFit takes the first image that is there and runs here, as the OCI specification says to.
+func (r *resolver) firstFit(index v1.Descriptor, entries []indexEntry) (*image, error) {
+	slices.SortStableFunc(entries, func(a, b indexEntry) int { return cmp.Compare(a.cpuLevel(), b.cpuLevel()) })
 	var offered unfitError
-	for _, desc := range manifests {
-		img, err := r.resolve(desc)
+	var missing error
+	for _, entry := range entries {
+		img, err := r.resolveEntry(entry)
 		if unfit, ok := errors.AsType[unfitError](err); ok {
 			offered = append(offered, unfit...)
+			continue
+		} else if isMissing(err) {
+			missing = cmp.Or(missing, err)
 			continue
 		} else if err != nil {
 			return nil, err
@@ -97,15 +108,7 @@ func (r *resolver) firstFit(index v1.Descriptor, manifests []v1.Descriptor) (*im
 		img.indexes = append(img.indexes, index.Digest.String())
 		return img, nil
 	}
-	return nil, offered
-}
-
-// cpuLevel sorts the variant that every CPU of an architecture runs before those that need more.
-func cpuLevel(desc v1.Descriptor) string {
-	if desc.Platform == nil || desc.Platform.Variant == "v1" || desc.Platform.Variant == "v8" {
-		return ""
-	}
-	return desc.Platform.Variant
+	return nil, cmp.Or(missing, error(offered))
 }
 
 func runsHere(os, architecture string) bool {
