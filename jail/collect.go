@@ -117,6 +117,7 @@ func (s *supervisor) serveEgress(c *cell, current func() *record) (*egress.Proxy
 	if err != nil {
 		return nil, fmt.Errorf("cannot start the egress proxy: %w", err)
 	}
+	proxy.WatchClients(c.Handles().ProcNet)
 	return proxy, nil
 }
 

@@ -200,8 +200,8 @@ for host in "api.ok.test:" + os.environ["PORT"], "other.ok.test":
 		result := run(s.spec, code)
 		wantHint(t, result, remedy+", and allow the host with --allow-host other.ok.test")
 		got := result.Connections
-		if !strings.Contains(result.Stderr, remedy+"\n") || len(got) != 2 || got[0].Port != s.port || got[1].Port != 443 ||
-			got[0].Allowed || !strings.HasSuffix(got[0].Reason, remedy) || s.hits.Load() != 0 {
+		if !strings.Contains(result.Stderr, remedy+"\n") || len(got) != 2 || got[0].Port != s.port ||
+			got[1].Port != 443 || got[0].Allowed || !strings.HasSuffix(got[0].Reason, remedy) || s.hits.Load() != 0 {
 			t.Errorf("%s\n%+v", describe(result), got)
 		}
 	})

@@ -75,6 +75,9 @@ func (p *planner) explainProgram(plan *plan, row func(...string)) {
 	row("cpu-time", orNone(limits.CPUTime > 0, limits.CPUTime.String()))
 	row("timeout", orNone(limits.Timeout > 0, limits.Timeout.String()))
 	row("network", orNone(p.egress != nil, "through a proxy, to "+strings.Join(spec.Network.AllowHosts, ", ")))
+	if p.egress != nil && spec.Network.AllowECH {
+		row("", "and, by Encrypted Client Hello, to other sites on their servers")
+	}
 	row("audit", orNone(spec.Audit != "", spec.Audit))
 	policy := spec.Policy
 	if scheme, rest, isURL := strings.Cut(policy, "://"); isURL { // without its credentials

@@ -131,7 +131,9 @@ func (p *planner) planNetwork() error {
 	if len(n.AllowHosts) == 0 && len(n.AddHosts) == 0 && n.UpstreamProxy == "" {
 		return nil
 	}
-	rules, err := egress.Parse(egress.Config{Allow: n.AllowHosts, Pins: n.AddHosts, Upstream: n.UpstreamProxy})
+	rules, err := egress.Parse(egress.Config{
+		Allow: n.AllowHosts, Pins: n.AddHosts, Upstream: n.UpstreamProxy, AllowECH: n.AllowECH,
+	})
 	if err != nil {
 		return &SpecError{err}
 	}

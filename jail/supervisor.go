@@ -94,6 +94,6 @@ func (c *cell) close() {
 	}
 	c.pipes.Close()
 	// Both may be nil, or closed already.
-	_, _ = c.Handles().Listener.Close(), c.Handles().Terminal.Close()
+	_, _, _ = c.Handles().Listener.Close(), c.Handles().ProcNet.Close(), c.Handles().Terminal.Close()
 	c.Close()
 }

@@ -93,7 +93,7 @@ func bridge(plain *net.UnixConn, dialer *tls.Dialer, address string) {
 
 // untilHangUp returns a context that ends soon after gojail has closed the stream, which reading
 // cannot tell from a half close. A server that stays silent would otherwise be awaited for ever.
-func untilHangUp(plain *net.UnixConn) (_ context.Context, stop func() error, _ error) {
+func untilHangUp(plain *net.UnixConn) (_ context.Context, stop func(), _ error) {
 	duplicate, err := plain.File() // a descriptor has only one reader at a time
 	if err != nil {
 		return nil, nil, err
@@ -108,5 +108,5 @@ func untilHangUp(plain *net.UnixConn) (_ context.Context, stop func() error, _ e
 		_ = raw.Read(func(fd uintptr) bool { return httpwire.Events(fd)&unix.POLLHUP != 0 })
 		time.AfterFunc(httpwire.Linger, cancel) // its last bytes may still be on their way out
 	}()
-	return ctx, duplicate.Close, nil
+	return ctx, func() { duplicate.Close() }, nil
 }

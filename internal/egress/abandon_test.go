@@ -84,9 +84,13 @@ func TestAClientThatLeavesBeforeTheDialFreesItsSlot(t *testing.T) {
 						r.decide = func(ctx context.Context, _ string, _ int) error { return hang(ctx) }
 						want = "{a.ok.test 80 false --policy had not allowed a.ok.test:80 when the program closed"
 					case "lookup":
-						r.network.lookup = func(ctx context.Context, _, _ string) ([]netip.Addr, error) { return nil, hang(ctx) }
+						r.network.lookup = func(ctx context.Context, _, _ string) ([]netip.Addr, error) {
+							return nil, hang(ctx)
+						}
 					case "dial":
-						r.network.dial = func(ctx context.Context, _, _ string) (net.Conn, error) { return nil, hang(ctx) }
+						r.network.dial = func(ctx context.Context, _, _ string) (net.Conn, error) {
+							return nil, hang(ctx)
+						}
 					}
 				})
 				for _, request := range []string{get("http://a.ok.test/"), connect("a.ok.test:80")} {
@@ -152,7 +156,8 @@ func TestAClientThatLeavesAStalledServerFreesBoth(t *testing.T) {
 func TestAClientWithAnIPv6SocketIsSeenToLeave(t *testing.T) {
 	reached := make(chan net.Conn, 1)
 	r := newRig(t, allow("a.ok.test"), oneSlot, servedBy(stalled(t, "", reached)))
-	fd, proxy := must(unix.Socket(unix.AF_INET6, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)), netip.MustParseAddrPort(r.address)
+	fd := must(unix.Socket(unix.AF_INET6, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0))
+	proxy := netip.MustParseAddrPort(r.address)
 	socket := os.NewFile(uintptr(fd), "client")
 	same(t, unix.Connect(fd, &unix.SockaddrInet6{Addr: proxy.Addr().As16(), Port: int(proxy.Port())}), nil)
 	must(socket.WriteString(get("http://a.ok.test/")))
@@ -183,7 +188,8 @@ func TestAClientThatLeavesAnHTTPSUpstreamFreesItsConnection(t *testing.T) {
 		reached := make(chan net.Conn, 1)
 		upstream := listen(t, func(conn net.Conn) {
 			if shakesHands {
-				_, _ = tls.Server(conn, &tls.Config{Certificates: []tls.Certificate{authority.Server}}).Read(make([]byte, 1))
+				secure := tls.Server(conn, &tls.Config{Certificates: []tls.Certificate{authority.Server}})
+				_, _ = secure.Read(make([]byte, 1))
 			}
 			reached <- conn
 			<-t.Context().Done()

@@ -13,8 +13,8 @@ import (
 
 // echConfig is an ECHConfig for X25519, HKDF-SHA256 and AES-128-GCM.
 func echConfig(key *ecdh.PrivateKey, publicName string) string {
-	return "\xfe\x0d" + vector(2, "\x01\x00\x20", vector(2, string(key.PublicKey().Bytes())), vector(2, "\x00\x01\x00\x01"),
-		"\x00", vector(1, publicName), vector(2))
+	return "\xfe\x0d" + vector(2, "\x01\x00\x20", vector(2, string(key.PublicKey().Bytes())),
+		vector(2, "\x00\x01\x00\x01"), "\x00", vector(1, publicName), vector(2))
 }
 
 // This is why a matching outer name is not enough to let ECH through.

@@ -65,8 +65,8 @@ func (s *session) splitURL(url string) (to target, path string, err error) {
 
 // needsTunnel answers a client that leaves TLS to its proxy. It names all that the user must change.
 func (s *session) needsTunnel(to target) *stop {
-	stopped := badRequest(to, "https://%s was requested without TLS, as BusyBox's wget does through a proxy, and gojail "+
-		"does not add it: use a client that sends CONNECT, such as curl, GNU wget or Python", to)
+	stopped := badRequest(to, "https://%s was requested without TLS, as BusyBox's wget does through a proxy, "+
+		"and gojail does not add it: use a client that sends CONNECT, such as curl, GNU wget or Python", to)
 	if !s.rules.allows(to) {
 		stopped.reason += ", and allow the host with " + allowFlag(to)
 	}

@@ -130,8 +130,9 @@ func (s *session) checkHello(hello []byte, to target) *stop {
 	// A decoy cannot be let through alone: only the server's key tells it from a real one. Nor does the
 	// outer name bind a real one, since a server need not compare the two (RFC 9849, sections 6.2 and 7.1).
 	if encrypted && !s.rules.allowECH {
-		return refusal(to, "the TLS connection to %s is refused: it has an Encrypted Client Hello, or the decoy of one "+
-			"that browsers and curl_cffi send; allow it with --allow-ech, which may open other sites on the same server", to)
+		return refusal(to, "the TLS connection to %s is refused: it has an Encrypted Client Hello, "+
+			"or the decoy of one that browsers and curl_cffi send; "+
+			"allow it with --allow-ech, which may open other sites on the same server", to)
 	}
 	return nil
 }

@@ -79,7 +79,8 @@ func TestAnAbsentImageDoesNotHideOneThatIsThere(t *testing.T) {
 	both := l.offering(named("one", absent), named("two", image)).tar()
 	f.wantRefused(f.importBytes(both, "x"), "several images")
 	f.wantRefused(f.importBytes(both, "x:one"), "the archive is incomplete")
-	f.wantRefused(f.importBytes(l.offering(l.index(absent), l.image()).tar(), "x@"+absent.Digest.String()), "the archive is incomplete")
+	pinned := l.offering(l.index(absent), l.image()).tar()
+	f.wantRefused(f.importBytes(pinned, "x@"+absent.Digest.String()), "the archive is incomplete")
 
 	for name, offers := range map[string][]v1.Descriptor{
 		"nested":                     {l.index(absent, on(hostPlatform, absent), on(hostPlatform, image))},
@@ -99,7 +100,8 @@ func TestACutArchiveSaysSo(t *testing.T) {
 	indexFirst := l.without()
 	delete(indexFirst, "index.json")
 	f := newFixture(t)
-	for _, whole := range [][]byte{l.tar(), saved.tar(link), indexFirst.tar(parseEntry("index.json=" + string(l["index.json"])))} {
+	index := parseEntry("index.json=" + string(l["index.json"]))
+	for _, whole := range [][]byte{l.tar(), saved.tar(link), indexFirst.tar(index)} {
 		const trailerAndPadding = 3 * 512
 		for end := 256; end <= len(whole)-trailerAndPadding; end += 256 { // inside members, and between them
 			f.wantRefused(f.importBytes(whole[:end], "x"), "cut short")
@@ -118,7 +120,8 @@ func TestPullSkipsWhatItCannotUse(t *testing.T) {
 	r.push(l, l.index(other, image), "app:parts")
 	put := func(manifests ...v1.Descriptor) string { return r.putIndex("app", indexOf(manifests...)) }
 	forget := func(kind string, part v1.Descriptor) {
-		check(os.RemoveAll(filepath.Join(r.data, "docker/registry/v2/repositories/app", kind, "sha256", part.Digest.Hex)))
+		repository := filepath.Join(r.data, "docker/registry/v2/repositories/app")
+		check(os.RemoveAll(filepath.Join(repository, kind, "sha256", part.Digest.Hex)))
 	}
 	onlyUnknown, unknownFirst := put(typed(futureType, other)), put(typed(futureType, other), image)
 	onlyAbsent, absentFirst := put(other), put(other, image)

@@ -173,6 +173,7 @@ func (j *jail) takeHandles(fds []int) {
 		j.handles.Terminal = os.NewFile(uintptr(last()), "the jail's terminal")
 	}
 	if j.plan.ProxyPort != 0 {
+		j.handles.ProcNet = os.NewFile(uintptr(last()), "the jail's /proc/net")
 		j.handles.Listener = os.NewFile(uintptr(last()), "the jail's proxy port")
 	}
 	j.handles.Scratch = fds

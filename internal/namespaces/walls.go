@@ -196,7 +196,8 @@ func (j *jail) listenForProxy() {
 	listener := s.Open(unix.SYS_SOCKET, unix.AF_INET, unix.SOCK_STREAM, 0)
 	s.Call(unix.SYS_BIND, listener, script.Bytes(address), unix.SizeofSockaddrInet4)
 	s.Call(unix.SYS_LISTEN, listener, 128)
-	j.handed = append(j.handed, listener)
+	procNet := s.Open(unix.SYS_OPENAT, unix.AT_FDCWD, "/proc/1/net", unix.O_PATH)
+	j.handed = append(j.handed, listener, procNet)
 }
 
 func (j *jail) openTerminal() {

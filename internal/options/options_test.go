@@ -37,7 +37,10 @@ func TestEachFlagReachesTheSpec(t *testing.T) {
 		Python: "python3.13", Preload: []string{"a", "b", "c"}, Env: []string{"A=file", "A=b,c", "MINE=yours"}, Dir: "/w", User: "1:2",
 		Limits:  jail.Limits{Memory: 512 << 20, Pids: 9, CPUs: 1.5, CPUTime: 2 * time.Second, Timeout: 500 * time.Millisecond, MaxOutput: 2048},
 		Volumes: []jail.Volume{{Host: "a,b", Jail: "/b", Mode: jail.CopyOnWrite}}, Tmpfs: []jail.Tmpfs{{Path: "/t", Size: 1 << 20}, {Path: "/u"}}, OutputDir: "o",
-		Network: jail.Network{AllowHosts: []string{"a.test", "b.test:8"}, AddHosts: []string{"a.test:::1"}, UpstreamProxy: "http://p.test", AllowECH: true},
+		Network: jail.Network{
+			AllowHosts: []string{"a.test", "b.test:8"}, AddHosts: []string{"a.test:::1"},
+			UpstreamProxy: "http://p.test", AllowECH: true,
+		},
 		Seccomp: jail.Seccomp{Allow: []string{"ptrace", "kcmp"}, Profile: []byte("{}"), TraceDenied: true},
 		RootFS:  "r", Image: "i", Isolation: "gvisor", Audit: "log", Policy: "p.rego", Labels: map[string]string{"k": "v=w", "name": "n"},
 		CgroupParent: "/c", RequireCgroups: true,

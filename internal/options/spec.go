@@ -27,7 +27,8 @@ func (o *Jail) Spec() (spec jail.Spec, err error) {
 	spec = jail.Spec{
 		Dir: o.workdir, User: o.user, OutputDir: o.output, Python: o.python, Preload: splitLists(o.preload),
 		Network: jail.Network{
-			AllowHosts: splitLists(o.allowHosts), AddHosts: o.addHosts, UpstreamProxy: o.upstreamProxy, AllowECH: o.allowECH,
+			AllowHosts: splitLists(o.allowHosts), AddHosts: o.addHosts,
+			UpstreamProxy: o.upstreamProxy, AllowECH: o.allowECH,
 		},
 		Seccomp: jail.Seccomp{Allow: splitLists(o.allowSyscalls), TraceDenied: o.traceDenied},
 		RootFS:  o.rootFS, Image: o.image, Isolation: keyword(o.isolation), Policy: o.policy, Audit: auditLog(o.audit),

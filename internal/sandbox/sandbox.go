@@ -123,6 +123,7 @@ type Jail interface {
 type Handles struct {
 	Scratch  []int    // a directory descriptor for each of Root.Scratch
 	Listener *os.File // at ProxyPort; the caller closes it
+	ProcNet  *os.File // with Listener, the directory that lists the jail's sockets; the caller closes it
 	Terminal *os.File // the master side; the caller closes it
 	Enforcement
 }

@@ -47,6 +47,7 @@ class Flags(_Shared, total=False):
     user: str | int | None
     allow_host: str | Sequence[str] | None
     add_host: str | Sequence[str] | None
+    allow_ech: bool
     upstream_proxy: str | None
     allow_syscall: str | Sequence[str] | None
     seccomp: str | PathLike[str] | None
