@@ -12,6 +12,7 @@ import (
 	"github.com/gojail/gojail/internal/egress"
 	"github.com/gojail/gojail/internal/harvest"
 	"github.com/gojail/gojail/internal/printable"
+	"github.com/gojail/gojail/internal/units"
 	"github.com/gojail/gojail/rootfs"
 )
 
@@ -64,6 +65,7 @@ func (c *cell) scratch(visit func(m rootfs.Mount, fd int)) {
 
 func (r *run) collectFiles(files *harvest.Collector) error {
 	files.Inline, files.CopyTo, files.Spare = r.spec.Stdout == nil, r.output.root, r.output.spare
+	files.Leave = files.Inline && r.spec.LeaveFiles
 	dir, name := -1, ""
 	r.cell.scratch(func(m rootfs.Mount, fd int) {
 		if m.Kind == rootfs.Tmpfs && m.Target == rootfs.Home {
@@ -76,13 +78,14 @@ func (r *run) collectFiles(files *harvest.Collector) error {
 		return nil
 	}
 	found, err := files.Collect(dir, name)
+	r.result.left = found.Left
 	for _, file := range found.Files {
 		r.result.Files = append(r.result.Files, File(file))
 	}
 	for i, skip := range found.Skipped {
 		// The last may be the one that says that there were too many.
 		if i < maxNotes || i == len(found.Skipped)-1 {
-			r.result.warn("left out %s: %s", path.Join(rootfs.Output, skip.Path), skip.Reason)
+			r.result.warn("left out %.300s: %s", path.Join(rootfs.Output, skip.Path), skip.Reason)
 		} else if i == maxNotes {
 			r.result.warn("left out %d more entries of %s", len(found.Skipped)-maxNotes-1, rootfs.Output)
 		}
@@ -106,7 +109,8 @@ func (r *run) collectChanges() {
 			r.result.Changes = append(r.result.Changes, Change(change))
 		}
 		if !complete {
-			r.result.warn("the changes to %s are not all listed: the limits are %d changes and %d directories deep", m.Target, harvest.MaxChanges, harvest.MaxDepth)
+			r.result.warn("the changes to %s are not all listed: the limits are %d changes, %s of names and %d directories deep",
+				m.Target, harvest.MaxChanges, units.FormatSize(harvest.MaxNames), harvest.MaxDepth)
 		}
 	})
 }

@@ -1,9 +1,12 @@
 package jail_test
 
 import (
+	"errors"
 	"io"
 	"os"
 	"reflect"
+	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/gojail/gojail/internal/testenv"
@@ -83,4 +86,60 @@ func TestUnwritableOutputDirIsRefusedFirst(t *testing.T) {
 	t.Parallel()
 	_, err := jail.Run(t.Context(), jail.Spec{Command: []string{"true"}, OutputDir: testenv.Tree(t, map[string]string{"file": ""}) + "/file/out"})
 	_ = wantError[*jail.SpecError](t, err, "--output")
+}
+
+func TestLeftFilesAreReadAfterTheJailHasEnded(t *testing.T) {
+	onEveryRoute(t, func(t *testing.T, via route) {
+		result := via.probe(t, jail.Spec{LeaveFiles: true}, `
+os.mkdir("out/d")
+write("out/d/f", b"content")
+os.chmod("out/d/f", 0)
+os.chmod("out/d", 0)`)
+		if want := []jail.File{{Path: "d/f", Size: 7}}; !reflect.DeepEqual(result.Files, want) {
+			t.Fatalf("got %+v", result.Files)
+		}
+		read := func() ([]byte, error) {
+			file := result.OpenFile(result.Files[0])
+			defer file.Close()
+			return io.ReadAll(file)
+		}
+		if content, err := read(); string(content) != "content" || err != nil {
+			t.Errorf("got %q, %v", content, err)
+		}
+		result.Close()
+		if content, err := read(); err == nil {
+			t.Errorf("got %q after Close", content)
+		}
+	})
+}
+
+func TestLeftFilesLeadNowhereElse(t *testing.T) {
+	t.Parallel()
+	secret := testenv.Tree(t, map[string]string{"f": "secret"})
+	session := openSession(t, jail.Spec{LeaveFiles: true})
+	result := submit(t, session, jail.Job{Code: "import os; os.system('cd out; mkdir d; echo 123456 | tee d/f link fifo')"})
+	defer result.Close()
+	wantValue(t, session, "os.system('cd out; rm -r *; mkfifo fifo; ln -s "+secret+" d; ln -s "+secret+"/f link')", "0")
+	if len(result.Files) != 3 {
+		t.Fatal(describe(result))
+	}
+	for _, file := range result.Files {
+		if content, err := io.ReadAll(result.OpenFile(file)); len(content) > 0 || err != nil {
+			t.Errorf("%s: got %q, %v", file.Path, content, err)
+		}
+	}
+}
+
+func TestOutputOnAFullDiskKeepsTheOldFile(t *testing.T) {
+	if !testenv.InChild(t, testenv.OwnMounts()) {
+		return
+	}
+	dir := t.TempDir()
+	testenv.Mount(t, dir, "size=64k")
+	testenv.Check(t, os.WriteFile(dir+"/report", []byte("good"), 0o644))
+	_, err := jail.Run(t.Context(), patient(jail.Spec{OutputDir: dir, Command: shell("head -c 200000 /dev/zero > out/report")}))
+	left, _ := os.ReadDir(dir)
+	if !errors.Is(err, syscall.ENOSPC) || !strings.Contains(err.Error(), "report") || len(left) != 1 || testenv.Content(t, dir, "report") != "good" {
+		t.Errorf("%v, and the directory has %v", err, left)
+	}
 }

@@ -1,5 +1,12 @@
 package jail
 
+import (
+	"bytes"
+	"io"
+
+	"github.com/gojail/gojail/internal/harvest"
+)
+
 // A Status says what ended a run. It comes from the supervisor and the kernel, never from
 // anything that the program wrote. Treat one that you do not know as a failure.
 type Status string
@@ -51,6 +58,24 @@ type Result struct {
 	Changes        []Change     `json:"changes,omitempty"`
 	Connections    []Connection `json:"connections,omitempty"`
 	DeniedSyscalls []string     `json:"denied_syscalls,omitempty"`
+
+	left *harvest.Left
+}
+
+// OpenFile reads one of Files, whether its Content is there or Spec.LeaveFiles was set. In a
+// session, read a file that was left before the next step can change it.
+func (r *Result) OpenFile(file File) io.ReadCloser {
+	if r.left == nil {
+		return io.NopCloser(bytes.NewReader(file.Content))
+	}
+	return r.left.Open(file.Path, file.Size)
+}
+
+// Close discards the files that Spec.LeaveFiles has kept. Without that it is not needed.
+func (r *Result) Close() {
+	if r.left != nil {
+		r.left.Close()
+	}
 }
 
 // Usage is what a run consumed.
@@ -72,7 +97,7 @@ type EnforcedBy struct {
 type File struct {
 	Path    string `json:"path"` // relative to /tmp/out
 	Size    int64  `json:"size"`
-	Content []byte `json:"content_base64"` // if Stdout is captured
+	Content []byte `json:"content_base64"` // if Stdout is captured, unless Spec.LeaveFiles
 }
 
 // A Change is a discarded write to a CopyOnWrite volume.

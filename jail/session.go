@@ -202,8 +202,8 @@ func (s *Session) step(ctx context.Context, r *run, job Job) (Result, error) {
 	outcome, value, alive := python.execute(ctx, limits, pyhost.Step{
 		Number: s.steps, Code: job.Code, Stdin: job.Stdin, Env: job.Env, Files: r.program.Files, MaxValue: int(limits.MaxOutput) + 1,
 	})
-	if r.result.Value = value; int64(len(value)) > limits.MaxOutput {
-		r.result.Value = strings.ToValidUTF8(value[:limits.MaxOutput], "")
+	r.result.Value = strings.ToValidUTF8(value[:min(int64(len(value)), limits.MaxOutput)], "")
+	if int64(len(value)) > limits.MaxOutput {
 		r.result.warn("the value was cut at --max-output")
 	}
 	if !alive {

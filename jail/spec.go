@@ -59,6 +59,10 @@ type Spec struct {
 	// OutputDir receives a copy of what the program leaves in /tmp/out.
 	OutputDir string
 
+	// LeaveFiles keeps the content of a Result's Files out of this process's memory. It stays
+	// in the ended jail's /tmp, for Result.OpenFile, until Result.Close.
+	LeaveFiles bool
+
 	Network Network
 	Seccomp Seccomp
 

@@ -8,6 +8,7 @@ import (
 	"os"
 	"syscall"
 	"unicode/utf8"
+	"unsafe"
 
 	"github.com/gojail/gojail/internal/audit"
 	"github.com/gojail/gojail/internal/stdio"
@@ -90,8 +91,9 @@ func (s *streams) finish(result *Result, impatient <-chan struct{}) (err error) 
 			if *fields.truncated = transcript.Length > s.maxOutput; *fields.truncated {
 				kept = withoutCutRune(kept[:s.maxOutput])
 			}
-			if *fields.text = string(kept); !utf8.Valid(kept) {
-				*fields.exact = kept
+			*fields.text = unsafe.String(unsafe.SliceData(kept), len(kept)) // nothing writes to it any more
+			if !utf8.Valid(kept) {
+				*fields.exact = bytes.Clone(kept)
 			}
 		}
 	}

@@ -117,6 +117,7 @@ func (p *Pool) checkPreload(ctx context.Context) error {
 		p.template, p.warm = nil, nil
 	}
 	result, err := p.Run(ctx, Job{Code: "# imports the --preload modules"})
+	defer result.Close()
 	if _, bad := errors.AsType[*SpecError](err); bad || errors.Is(err, ErrNotFound) || ctx.Err() != nil {
 		return err
 	}

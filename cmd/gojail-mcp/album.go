@@ -34,10 +34,10 @@ func (a *album) add(content []byte) (number int, refusal string) {
 	switch {
 	case format == "":
 		return 0, ""
-	case err != nil || config.Width == 0 || config.Height == 0 || !bytes.HasSuffix(content, []byte(trailer(format))):
-		return 0, "a damaged image"
 	case len(content) > maxImageSize || max(config.Width, config.Height) > maxImageSide:
 		return 0, fmt.Sprintf("an image over %s or %d pixels a side: make it smaller", units.FormatSize(maxImageSize), maxImageSide)
+	case err != nil || config.Width == 0 || config.Height == 0 || !bytes.HasSuffix(content, []byte(trailer(format))):
+		return 0, "a damaged image"
 	case len(a.images) == maxImages || a.size+len(content) > maxAlbumSize:
 		return 0, fmt.Sprintf("past the %d images or %s of one result", maxImages, units.FormatSize(maxAlbumSize))
 	}

@@ -16,7 +16,7 @@ const reportKey = "gojail/result"
 // Codex and opencode hide a result's images if it has structured content, and a tool with an output schema
 // must always give that. The SDK infers a schema from a handler's type, so only the first handler has one.
 func addRunTool[In any](server *mcp.Server, alwaysStructured bool, tool *mcp.Tool,
-	run func(context.Context, In) jail.Result,
+	run func(context.Context, In) outcome,
 ) {
 	type request = *mcp.CallToolRequest
 	if alwaysStructured {
@@ -35,7 +35,7 @@ func addRunTool[In any](server *mcp.Server, alwaysStructured bool, tool *mcp.Too
 	})
 }
 
-func answer(result jail.Result) (*mcp.CallToolResult, report) {
+func answer(result outcome) (*mcp.CallToolResult, report) {
 	r, images := newReport(result)
 	return &mcp.CallToolResult{
 		Content:           append([]mcp.Content{&mcp.TextContent{Text: r.String()}}, images...),

@@ -48,6 +48,7 @@ func run(args []string) (exitCode int) {
 	}
 	ctx, stop := untilSignal()
 	defer stop(nil)
+	spec.LeaveFiles = true
 	pool, err := jail.NewPool(ctx, spec, poolOptions)
 	if err == nil {
 		defer pool.Close() // kills what is running

@@ -1,12 +1,10 @@
 package main
 
 import (
-	"bytes"
 	"fmt"
 	"path"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -55,7 +53,7 @@ type file struct {
 	Note  string `json:"note,omitempty" jsonschema:"why the content is not shown"`
 }
 
-func newReport(result jail.Result) (r report, images []mcp.Content) {
+func newReport(result outcome) (r report, images []mcp.Content) {
 	r = report{
 		RunID: result.RunID, Status: result.Status, ExitCode: result.ExitCode, Signal: result.Signal,
 		SessionLost: result.SessionLost, Usage: result.Usage,
@@ -72,7 +70,8 @@ func newReport(result jail.Result) (r report, images []mcp.Content) {
 	r.Hints = firstFew(&r, "hints", result.Hints, func(hint string) string { return hint })
 	r.Changes = firstFew(&r, "changes", result.Changes, func(c jail.Change) string { return c.Path })
 	r.Connections = firstFew(&r, "connections", result.Connections, func(c jail.Connection) string { return c.Host + c.Reason })
-	return r, r.addFiles(result.Files)
+	r.Files = firstFew(&r, "files", result.files, func(f file) string { return f.Path + f.Note })
+	return r, result.images
 }
 
 // firstFew returns the items that fit in maxList, and warns of the rest.
@@ -86,33 +85,6 @@ func firstFew[T any](r *report, kind string, items []T, text func(T) string) []T
 		}
 	}
 	return items
-}
-
-// addFiles lists images first, so that a crowd of other files cannot hide a plot.
-func (r *report) addFiles(found []jail.File) (images []mcp.Content) {
-	var shown, others []file
-	var album album
-	textRoom := maxFileText
-	for _, f := range found {
-		entry := file{Path: f.Path, Size: f.Size}
-		if entry.Image, entry.Note = album.add(f.Content); entry.Image > 0 {
-			shown = append(shown, entry)
-			continue
-		}
-		switch {
-		case entry.Note != "":
-		case !utf8.Valid(f.Content) || bytes.IndexByte(f.Content, 0) >= 0:
-			entry.Note = "binary"
-		case len(f.Content) > textRoom || fit(string(f.Content), textRoom) < len(f.Content):
-			entry.Note = "too long to show"
-		default:
-			entry.Text = string(f.Content)
-			textRoom -= len(printable.Text(entry.Text))
-		}
-		others = append(others, entry)
-	}
-	r.Files = firstFew(r, "files", append(shown, others...), func(f file) string { return f.Path + f.Note })
-	return album.images
 }
 
 // String puts gojail's own account first, one line to a fact, so that nothing that the

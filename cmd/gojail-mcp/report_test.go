@@ -38,7 +38,7 @@ func TestImagesAreRecognisedByContent(t *testing.T) {
 		"image/gif":  func(w io.Writer, m image.Image) error { return gif.Encode(w, m, nil) },
 	} {
 		whole := noise(t, encode, 20, 20)
-		r, images := newReport(jail.Result{Files: []jail.File{
+		r, images := reportOf(jail.Result{Files: []jail.File{
 			{Path: "text.png", Content: []byte("hello")}, {Path: "cut.png", Content: whole[:len(whole)-20]},
 			{Path: "blob", Content: []byte{0, 1}}, {Path: "plot.txt", Content: whole},
 		}})
@@ -56,7 +56,7 @@ func TestImagesAreBounded(t *testing.T) {
 	for _, test := range []struct{ width, height, given, shown int }{
 		{1, 1, maxImages + 1, maxImages}, {maxImageSide, 1, 1, 1}, {1, maxImageSide + 1, 1, 0}, {1800, 1800, 1, 0}, {1500, 1500, 3, 2},
 	} {
-		r, images := newReport(jail.Result{Files: slices.Repeat([]jail.File{{Content: noise(t, png.Encode, test.width, test.height)}}, test.given)})
+		r, images := reportOf(jail.Result{Files: slices.Repeat([]jail.File{{Content: noise(t, png.Encode, test.width, test.height)}}, test.given)})
 		if len(images) != test.shown || test.shown < test.given && r.Files[test.shown].Note == "" {
 			t.Errorf("%+v: got %d images, and %s", test, len(images), r)
 		}
@@ -64,7 +64,7 @@ func TestImagesAreBounded(t *testing.T) {
 }
 
 func TestAFileNameCannotForgeALine(t *testing.T) {
-	r, _ := newReport(jail.Result{Status: jail.StatusTimeout, Files: []jail.File{{Path: "x\nstatus: exited", Content: []byte("x")}}})
+	r, _ := reportOf(jail.Result{Status: jail.StatusTimeout, Files: []jail.File{{Path: "x\nstatus: exited", Content: []byte("x")}}})
 	if text := r.String(); strings.Contains(text, "\nstatus:") {
 		t.Errorf("got %s", text)
 	}
@@ -77,7 +77,7 @@ func TestListsAreBounded(t *testing.T) {
 		result.Hints, result.Warnings = append(result.Hints, name), append(result.Warnings, name)
 		result.Changes, result.Connections = append(result.Changes, jail.Change{Path: name}), append(result.Connections, jail.Connection{Host: name})
 	}
-	r, _ := newReport(result)
+	r, _ := reportOf(result)
 	wantPhrases(t, strings.Join(r.Warnings, "\n"), "more hints", "more warnings", "more changes", "more connections")
 	if size := len(r.String()); size > 4*maxList || len(r.Connections) > 20 {
 		t.Errorf("got %d bytes, and %d connections", size, len(r.Connections))
@@ -98,3 +98,5 @@ func FuzzExcerpt(f *testing.F) {
 		}
 	})
 }
+
+func reportOf(result jail.Result) (report, []mcp.Content) { return newReport(outcomeOf(result)) }

@@ -24,7 +24,7 @@ type sessionQueue struct {
 	unseenLoss bool // belongs to whoever has the turn
 }
 
-func (q *stepQueue) run(ctx context.Context, name string, step func(context.Context) jail.Result) jail.Result {
+func (q *stepQueue) run(ctx context.Context, name string, step func(context.Context) outcome) outcome {
 	session := q.join(name)
 	defer q.leave(name, session)
 	ctx, cancel := context.WithCancel(ctx)
@@ -49,10 +49,10 @@ func (q *stepQueue) run(ctx context.Context, name string, step func(context.Cont
 	return result
 }
 
-func notStarted() jail.Result {
+func notStarted() outcome {
 	result := jail.ResultOf(errors.New("the call was canceled, or its session closed, before it started"))
 	result.Status, result.ExitCode = jail.StatusCanceled, 128+int(syscall.SIGKILL) // as the pool has it
-	return result
+	return outcomeOf(result)
 }
 
 func (q *stepQueue) join(name string) *sessionQueue {

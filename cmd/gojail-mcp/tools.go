@@ -112,18 +112,18 @@ func runSchema(required string, properties object) object {
 
 func text(description string) object { return object{"type": "string", "description": description} }
 
-func (t *tools) runCode(ctx context.Context, in codeInput) jail.Result {
+func (t *tools) runCode(ctx context.Context, in codeInput) outcome {
 	if in.Language = strings.TrimSpace(in.Language); in.Language == "" && in.Session != "" {
 		in.Language = "python"
 	}
 	code, language, err := jail.ExtractCode(in.Code, in.Language)
 	if err != nil {
-		return jail.ResultOf(err)
+		return outcomeOf(jail.ResultOf(err))
 	}
 	return t.run(ctx, jail.Job{Code: code, Language: language, Session: in.Session}, in.runInput)
 }
 
-func (t *tools) runCommand(ctx context.Context, in commandInput) jail.Result {
+func (t *tools) runCommand(ctx context.Context, in commandInput) outcome {
 	result := t.run(ctx, jail.Job{Command: in.Command}, in.runInput)
 	if result.Status == jail.StatusError && strings.Contains(in.Command[0], " ") {
 		result.Hints = append(result.Hints, `give each argument as an item of its own, or use a shell: ["sh", "-c", "..."]`)
@@ -131,10 +131,10 @@ func (t *tools) runCommand(ctx context.Context, in commandInput) jail.Result {
 	return result
 }
 
-func (t *tools) run(ctx context.Context, job jail.Job, in runInput) (result jail.Result) {
+func (t *tools) run(ctx context.Context, job jail.Job, in runInput) (result outcome) {
 	const longest = 1e9 // seconds; more would overflow
 	job.Limits.Timeout = time.Duration(min(in.Timeout, longest) * float64(time.Second))
-	start := func(step context.Context) jail.Result { return t.runInTurn(step, ctx, job, in) }
+	start := func(step context.Context) outcome { return t.runInTurn(step, ctx, job, in) }
 	if job.Session != "" {
 		result = t.steps.run(ctx, job.Session, start)
 	} else {
@@ -148,7 +148,7 @@ func (t *tools) run(ctx context.Context, job jail.Job, in runInput) (result jail
 
 // runInTurn starts nothing for a client that has stopped reading, since the results would pile up.
 // It keeps its place until the call's own context ends, by when the reply counts as unread.
-func (t *tools) runInTurn(ctx, call context.Context, job jail.Job, in runInput) jail.Result {
+func (t *tools) runInTurn(ctx, call context.Context, job jail.Job, in runInput) outcome {
 	select {
 	case t.places <- struct{}{}:
 		defer context.AfterFunc(call, func() { <-t.places })
@@ -160,7 +160,7 @@ func (t *tools) runInTurn(ctx, call context.Context, job jail.Job, in runInput) 
 		job.Files[name] = []byte(content)
 	}
 	result, _ := t.pool.Run(ctx, job) // the result has the error's message
-	return result
+	return outcomeOf(result)
 }
 
 func (t *tools) closeSession(_ context.Context, _ *mcp.CallToolRequest, in closeInput) (*mcp.CallToolResult, closeOutput, error) {

@@ -148,9 +148,9 @@ func (t *transport) admit(ctx context.Context, request *jsonrpc.Request, size in
 
 // busyReply is a tool's failure, not the protocol's, so that the model gets to read it.
 func busyReply(id jsonrpc.ID) object {
-	result, _ := answer(jail.ResultOf(fmt.Errorf(
+	result, _ := answer(outcomeOf(jail.ResultOf(fmt.Errorf(
 		"the server is busy: it holds at most %d calls, of %s in all; send this one again when others have ended",
-		maxRuns.count, units.FormatSize(int64(maxRuns.bytes)))))
+		maxRuns.count, units.FormatSize(int64(maxRuns.bytes))))))
 	return object{"jsonrpc": "2.0", "id": id.Raw(), "result": object{
 		"resultType": "complete", "isError": true,
 		"content": result.Content, "structuredContent": result.StructuredContent,

@@ -62,6 +62,7 @@ func batchCommand(args []string) int {
 	defer stop(nil)
 	received := stopOnSignal(stop)
 	go stopWithCaller(stop)
+	spec.LeaveFiles = true
 	pool, err := jail.NewPool(ctx, spec, poolOptions)
 	if err != nil {
 		return report(jail.ResultOf(err), false)

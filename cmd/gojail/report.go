@@ -1,11 +1,11 @@
 package main
 
 import (
-	"encoding/json"
 	"fmt"
 	"os"
 	"time"
 
+	"github.com/gojail/gojail/internal/resultjson"
 	"github.com/gojail/gojail/jail"
 )
 
@@ -25,9 +25,7 @@ func report(result jail.Result, asJSON bool) int {
 		text += "gojail: warning: " + warning + "\n"
 	}
 	if asJSON {
-		encoder := json.NewEncoder(os.Stdout)
-		encoder.SetEscapeHTML(false)
-		if err := encoder.Encode(result); err != nil {
+		if err := resultjson.Write(os.Stdout, &result, &result); err != nil {
 			return fail(fmt.Errorf("cannot write the result: %w", err))
 		}
 	}

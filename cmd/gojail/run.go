@@ -102,6 +102,7 @@ func looksLikeImage(word string) bool {
 
 // runSpec runs one program on this process's streams, and passes signals on to it.
 func runSpec(spec jail.Spec, asJSON bool) int {
+	spec.LeaveFiles = true
 	if !asJSON {
 		attachOutput(&spec)
 	}

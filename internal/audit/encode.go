@@ -95,7 +95,7 @@ func (r *End) encode(uid int) []byte {
 	r.Stdout.encode(e, "stdout")
 	r.Stderr.encode(e, "stderr")
 	if r.Value != "" {
-		Stream{Head: []byte(r.Value)}.encode(e, "value")
+		Stream{Head: []byte(r.Value[:min(len(r.Value), HeadSize)]), Length: int64(len(r.Value))}.encode(e, "value")
 	}
 	r.encodeLists(e)
 	return finishRecord(e)

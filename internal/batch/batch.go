@@ -9,6 +9,7 @@ import (
 	"io"
 	"sync"
 
+	"github.com/gojail/gojail/internal/resultjson"
 	"github.com/gojail/gojail/jail"
 )
 
@@ -38,7 +39,7 @@ type Server struct {
 	stop          context.CancelCauseFunc
 
 	writing sync.Mutex
-	encoder *json.Encoder
+	output  io.Writer
 	failure error
 
 	ordering sync.Mutex
@@ -51,8 +52,7 @@ func (s *Server) Serve(ctx context.Context, input io.Reader, output io.Writer) e
 	ctx, s.stop = context.WithCancelCause(ctx)
 	defer s.stop(nil)
 	s.places, s.queue = make(chan struct{}, s.Pool.Jobs()), make(chan struct{}, maxQueued)
-	s.lastStep, s.encoder = map[string]chan struct{}{}, json.NewEncoder(output)
-	s.encoder.SetEscapeHTML(false)
+	s.lastStep, s.output = map[string]chan struct{}{}, output
 
 	lines := newLineReader(&stoppableReader{ctx: ctx, source: input})
 	l, err := lines.next()
@@ -140,12 +140,13 @@ func (s *Server) serve(ctx context.Context, r request, number int, malformed err
 }
 
 func (s *Server) write(answer *Answer, read int64) {
+	defer answer.Close()
 	s.writing.Lock()
 	defer s.writing.Unlock()
 	if s.failure != nil {
 		return
 	}
-	if err := s.encoder.Encode(answer); err != nil {
+	if err := resultjson.Write(s.output, answer, &answer.Result); err != nil {
 		s.failure = fmt.Errorf("cannot write the results: %w", err)
 		s.stop(s.failure)
 	} else if s.Answered != nil {

@@ -2,7 +2,7 @@ package harvest
 
 import (
 	"bytes"
-	"io"
+	"os"
 	"path"
 	"slices"
 
@@ -20,6 +20,7 @@ type Change struct{ Path, Kind string }
 
 type comparison struct {
 	changes    []Change
+	names      int // their bytes
 	incomplete bool
 }
 
@@ -48,7 +49,7 @@ func Changes(scratch int, volume rootfs.Mount) (changes []Change, complete bool)
 }
 
 func (c *comparison) add(name, kind string) {
-	if len(c.changes) == MaxChanges {
+	if c.names += len(name); len(c.changes) == MaxChanges || c.names > MaxNames {
 		c.incomplete = true
 		return
 	}
@@ -111,14 +112,22 @@ func sameContent(upper, lower *entry) bool {
 		return false
 	}
 	upper.unlock()
-	var contents [2][]byte
+	var files [2]*os.File
 	for i, e := range [...]*entry{upper, lower} {
 		file, err := e.open()
 		if err != nil {
 			return false
 		}
-		contents[i], _ = io.ReadAll(io.LimitReader(file, e.Size))
-		_ = file.Close()
+		defer file.Close()
+		files[i] = file
 	}
-	return bytes.Equal(contents[0], contents[1])
+	ours, theirs := make([]byte, 64<<10), make([]byte, 64<<10)
+	for at := int64(0); at < upper.Size; at += int64(len(ours)) {
+		n, _ := files[0].ReadAt(ours, at)
+		m, _ := files[1].ReadAt(theirs, at)
+		if !bytes.Equal(ours[:n], theirs[:m]) {
+			return false
+		}
+	}
+	return true
 }

@@ -145,3 +145,30 @@ func TestChangesAreBounded(t *testing.T) {
 		}
 	}
 }
+
+func TestNamesAreBounded(t *testing.T) {
+	deep := strings.Repeat(strings.Repeat("d", 250)+"/", 12)
+	dir := testenv.Tree(t, map[string]string{"upper/" + deep + "file": ""})
+	for i := range 2 * MaxNames / len(deep) {
+		testenv.Check(t, os.Link(dir+"/upper/"+deep+"file", fmt.Sprint(dir, "/upper/", deep, i)))
+	}
+	most := MaxNames/len(deep) + 12
+	if changes, complete := Changes(openDir(t, dir), rootfs.Mount{Source: t.TempDir(), Target: "/v"}); len(changes) > most || complete {
+		t.Errorf("%d changes, complete: %v", len(changes), complete)
+	}
+	found, err := (&Collector{}).Collect(openDir(t, dir), "upper")
+	if testenv.Check(t, err); len(found.Files) > most || len(found.Skipped) != 1 {
+		t.Errorf("%d files, and %d notes of what is left out", len(found.Files), len(found.Skipped))
+	}
+}
+
+func TestACopiedFileIsComparedToItsEnd(t *testing.T) {
+	long := strings.Repeat("x", 200_000)
+	source := testenv.Tree(t, map[string]string{"file": long + "a"}) + "/file"
+	for content, want := range map[string]int{long + "a": 0, long + "b": 1} {
+		scratch := openDir(t, testenv.Tree(t, map[string]string{"upper": content}))
+		if changes, _ := Changes(scratch, rootfs.Mount{Source: source, Target: "/v", IsFile: true}); len(changes) != want {
+			t.Errorf("ending in %s: %v", content[len(long):], changes)
+		}
+	}
+}

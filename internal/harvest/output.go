@@ -2,7 +2,6 @@ package harvest
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -19,6 +18,9 @@ import (
 // MaxEntries is the most files and directories that one run returns.
 const MaxEntries = 4096
 
+// MaxNames bounds the bytes of all paths in a list of files or changes.
+const MaxNames = 2 << 20
+
 // A File is one that the program left.
 type File struct {
 	Path    string // relative to the output directory
@@ -34,6 +36,7 @@ type Skip struct{ Path, Reason string }
 type Collector struct {
 	MaxBytes int64    // of apparent size, in total
 	Inline   bool     // return the contents
+	Leave    bool     // return a way to read them later, instead
 	CopyTo   *os.Root // a host directory, opened before the program could replace it; or nil
 	Spare    []string // beginnings of names that are not copied, since CopyTo has gojail's own files there
 
@@ -50,9 +53,10 @@ type version struct {
 type Harvest struct {
 	Files   []File
 	Skipped []Skip
+	Left    *Left // if Collector.Leave, and there are files
 
-	bytes   int64
-	entries int
+	bytes          int64
+	entries, names int
 }
 
 // Collect reads the directory name in dir. An error is the host's: the copy could not be made.
@@ -64,7 +68,15 @@ func (c *Collector) Collect(dir int, name string) (*Harvest, error) {
 		return h, nil // the program removed or replaced it
 	}
 	c.seenBefore, c.seen = c.seen, nil
-	return h, c.walk(h, top, "", 1)
+	err := c.walk(h, top, "", 1)
+	if c.Leave && len(h.Files) > 0 {
+		var failure error
+		if h.Left, failure = leave(top); failure != nil {
+			h.Files = nil
+			h.skip("", failure.Error())
+		}
+	}
+	return h, err
 }
 
 func (c *Collector) walk(h *Harvest, dir *entry, at string, depth int) error {
@@ -76,6 +88,10 @@ func (c *Collector) walk(h *Harvest, dir *entry, at string, depth int) error {
 	for i, name := range names {
 		if h.entries++; h.entries > MaxEntries {
 			h.skip(path.Join(at, name), fmt.Sprintf("it and %d more beside it are past the limit of %d entries", len(names)-i-1, MaxEntries))
+			return nil
+		}
+		if h.names += len(at) + len(name); h.names > MaxNames {
+			h.skip(path.Join(at, name), fmt.Sprintf("it and %d more beside it are past the limit of %s of names", len(names)-i-1, units.FormatSize(MaxNames)))
 			return nil
 		}
 		if err := c.visit(h, dir, path.Join(at, name), depth); err != nil {
@@ -132,7 +148,7 @@ func (c *Collector) take(h *Harvest, e *entry, name string) error {
 	defer source.Close()
 	file := File{Path: name, Size: e.Size}
 	content := io.LimitReader(source, e.Size)
-	if c.Inline {
+	if c.Inline && !c.Leave {
 		file.Content = make([]byte, e.Size)
 		n, _ := io.ReadFull(content, file.Content) // short only if a session's thread cut it meanwhile
 		file.Content, file.Size = file.Content[:n], int64(n)
@@ -146,25 +162,3 @@ func (c *Collector) take(h *Harvest, e *entry, name string) error {
 }
 
 func (h *Harvest) skip(name, reason string) { h.Skipped = append(h.Skipped, Skip{name, reason}) }
-
-// makeDirectory does not accept a link in its place, which could lead the copy elsewhere.
-func makeDirectory(target *os.Root, name string) error {
-	err := target.Mkdir(name, 0o777)
-	if info, statErr := target.Lstat(name); errors.Is(err, fs.ErrExist) && statErr == nil && info.IsDir() {
-		return nil
-	}
-	return err
-}
-
-// replaceFile never writes through what was there before, which may be a link or a FIFO.
-func replaceFile(target *os.Root, name string, mode fs.FileMode, content io.Reader) error {
-	if err := target.Remove(name); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	file, err := target.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
-	if err != nil {
-		return err
-	}
-	_, err = io.Copy(file, content)
-	return errors.Join(err, file.Close())
-}

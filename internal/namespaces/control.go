@@ -3,6 +3,7 @@ package namespaces
 import (
 	"io"
 	"os"
+	"slices"
 	"syscall"
 	"unsafe"
 
@@ -10,11 +11,9 @@ import (
 
 	"github.com/gojail/gojail/internal/pid1"
 	"github.com/gojail/gojail/internal/sandbox"
+	"github.com/gojail/gojail/internal/script"
 	"github.com/gojail/gojail/internal/sysfile"
 )
-
-// maxDescriptors is the most that one message can carry (SCM_MAX_FD).
-const maxDescriptors = 253
 
 // control is the supervisor's end of the socket that package pid1 describes.
 type control struct {
@@ -50,10 +49,12 @@ func (c *control) close() {
 func (c *control) send(parts [][]byte) error { return c.write(parts, nil) }
 
 func (c *control) sendDescriptors(fds []int) error {
-	if len(fds) == 0 {
-		return nil
+	for message := range slices.Chunk(fds, script.MaxDescriptors) {
+		if err := c.write([][]byte{{0}}, unix.UnixRights(message...)); err != nil {
+			return err
+		}
 	}
-	return c.write([][]byte{{0}}, unix.UnixRights(fds...))
+	return nil
 }
 
 func (c *control) write(parts [][]byte, rights []byte) (err error) {
@@ -86,7 +87,7 @@ func (c *control) write(parts [][]byte, rights []byte) (err error) {
 // receive returns the next report and the descriptors that came with it.
 func (c *control) receive() (report pid1.Report, fds []int, err error) {
 	body := unsafe.Slice((*byte)(unsafe.Pointer(&report)), unsafe.Sizeof(report))
-	var rights [unix.SizeofCmsghdr + 4*(maxDescriptors+1)]byte
+	var rights [unix.SizeofCmsghdr + 4*(script.MaxDescriptors+1)]byte
 	var n, rightsLength, flags int
 	waitErr := c.raw.Read(func(fd uintptr) bool {
 		n, rightsLength, flags, _, err = unix.Recvmsg(int(fd), body, rights[:], unix.MSG_CMSG_CLOEXEC)

@@ -9,6 +9,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"strconv"
 	"strings"
@@ -138,25 +139,36 @@ type Step struct {
 	Stdin    []byte         `json:"stdin"`
 	Env      []string       `json:"env"`
 	Files    []sandbox.File `json:"files"`
-	MaxValue int            `json:"max_value"` // in characters
+	MaxValue int            `json:"max_value"` // in bytes
 }
 
-// A Reply is the interpreter's word on a step.
+// A Reply is the interpreter's word on a step. The value follows its line as it is, since JSON
+// would take up to six times the room.
 type Reply struct {
-	Number   int    `json:"step"`
-	ExitCode uint8  `json:"exit_code"`
-	Value    string `json:"value"`
+	Number     int    `json:"step"`
+	ExitCode   uint8  `json:"exit_code"`
+	ValueBytes int    `json:"value_bytes"`
+	Value      string `json:"-"`
 }
 
 // Run sends a step and waits for its reply, until the channel is closed at either end.
 func (c *Channel) Run(step Step) (reply Reply, err error) {
-	const bytesPerCharacter, envelope = 12, 256 // a pair of \u escapes
+	const longestLine = 256
 	if json.NewEncoder(c.file).Encode(step) != nil {
 		return reply, ErrGone
 	}
-	line, err := c.readLine(step.MaxValue*bytesPerCharacter + envelope)
-	if err == nil && (json.Unmarshal(line, &reply) != nil || reply.Number != step.Number) {
-		err = errors.New("the step wrote to the session's channel")
+	line, err := c.readLine(longestLine)
+	if err != nil {
+		return reply, err
 	}
-	return reply, err
+	err = json.Unmarshal(line, &reply)
+	if err != nil || reply.Number != step.Number || reply.ValueBytes < 0 || reply.ValueBytes > step.MaxValue {
+		return Reply{}, errors.New("the step wrote to the session's channel")
+	}
+	value := make([]byte, reply.ValueBytes)
+	if _, err := io.ReadFull(c.lines, value); err != nil {
+		return reply, ErrGone
+	}
+	reply.Value = string(value)
+	return reply, nil
 }

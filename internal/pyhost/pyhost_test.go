@@ -75,12 +75,13 @@ func replyTo(t *testing.T, said string) (Reply, error) {
 
 var badReplies = []string{
 	"", "\n", "null\n", `{"step": 7}`, `{"step": 6}` + "\n", `{"step": 7, "exit_code": 256}` + "\n", `{"step": 7, "exit_code": -1}` + "\n",
-	`{"step": 7, "value": "` + strings.Repeat("x", 20*maxValue) + "\"}\n",
+	`{"step": 7, "value_bytes": 101}` + "\n" + strings.Repeat("x", 101), `{"step": 7, "value_bytes": -1}` + "\n",
+	`{"step": 7, "value_bytes": 2}` + "\nx", strings.Repeat(" ", 300) + `{"step": 7}` + "\n",
 }
 
 func TestRunAcceptsOnlyAReplyToItsStep(t *testing.T) {
-	longest := `{"step": 7, "exit_code": 255, "value": "` + strings.Repeat(`\ud83d\udc0d`, maxValue) + "\"}\n"
-	if reply, err := replyTo(t, longest); err != nil || reply != (Reply{7, 255, strings.Repeat("🐍", maxValue)}) {
+	longest := `{"step": 7, "exit_code": 255, "value_bytes": 100}` + "\n" + strings.Repeat("🐍", maxValue/4)
+	if reply, err := replyTo(t, longest); err != nil || reply != (Reply{7, 255, maxValue, strings.Repeat("🐍", maxValue/4)}) {
 		t.Errorf("got %+v, %v", reply, err)
 	}
 	for _, said := range badReplies {
@@ -91,12 +92,12 @@ func TestRunAcceptsOnlyAReplyToItsStep(t *testing.T) {
 }
 
 func FuzzReply(f *testing.F) {
-	for _, said := range append(badReplies, `{"step": 7, "value": "1"}`+"\n") {
+	for _, said := range append(badReplies, `{"step": 7, "value_bytes": 1}`+"\n1") {
 		f.Add(said)
 	}
 	f.Fuzz(func(t *testing.T, said string) {
 		const fitsInTheSocket = 32 << 10
-		if reply, err := replyTo(t, said[:min(len(said), fitsInTheSocket)]); err == nil && (reply.Number != 7 || len(reply.Value) > 50*maxValue) {
+		if reply, err := replyTo(t, said[:min(len(said), fitsInTheSocket)]); err == nil && (reply.Number != 7 || len(reply.Value) > maxValue) {
 			t.Errorf("%q was taken for %+v", said, reply)
 		}
 	})

@@ -83,7 +83,8 @@ class Session:
         self.evaluate(compile(tree, name, "exec", flags, dont_inherit=True))
         if final and (value := self.evaluate(final)) is not None:
             self.variables["_"] = value
-            reply["value"] = repr(value)[: request["max_value"]]
+            limit = request["max_value"]
+            reply["value"] = repr(value)[:limit].encode(errors="replace")[:limit]
 
     def evaluate(self, code: CodeType) -> Any:
         value = eval(code, self.variables)
@@ -177,8 +178,8 @@ def main(preload: list[str]) -> None:
     forget_shadowed_modules()
     with open(CHANNEL, "rb", closefd=False) as requests, open(CHANNEL, "wb") as replies:
 
-        def answer(line: str) -> None:
-            replies.write(line.replace("\n", " ").encode(errors="replace") + b"\n")
+        def answer(line: str, value: bytes = b"") -> None:
+            replies.write(line.replace("\n", " ").encode(errors="replace") + b"\n" + value)
             replies.flush()
 
         for name in preload:
@@ -190,4 +191,6 @@ def main(preload: list[str]) -> None:
         session = Session()
         answer("ready")
         for line in requests:
-            answer(dumps(session.step(loads(line))))
+            reply = session.step(loads(line))
+            value = reply.pop("value", b"")
+            answer(dumps({**reply, "value_bytes": len(value)}), value)

@@ -64,10 +64,15 @@ func WriteFile[T string | []byte](s *Script, path string, flags, mode int, conte
 	s.Close(fd)
 }
 
-// Receive takes count descriptors, which the supervisor sends with one byte after the script.
+// MaxDescriptors is the most that one message can carry (SCM_MAX_FD).
+const MaxDescriptors = 253
+
+// Receive takes count descriptors, which the supervisor sends after the script, in full messages of one byte.
 func (s *Script) Receive(count int) []FD {
-	control := make([]byte, unix.CmsgSpace(4*count))
-	s.Call(unix.SYS_RECVMSG, pid1.Control, s.message(s.Words(0), 1, control), 0).Want = 1
+	for left := count; left > 0; left -= MaxDescriptors {
+		control := make([]byte, unix.CmsgSpace(4*min(left, MaxDescriptors)))
+		s.Call(unix.SYS_RECVMSG, pid1.Control, s.message(s.Words(0), 1, control), 0).Want = 1
+	}
 	fds := make([]FD, count)
 	for i := range fds {
 		fds[i] = s.allocate()

@@ -28,8 +28,12 @@ type recorder struct {
 func (r *recorder) record(chunk []byte) {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
-	room := r.keep - int64(len(r.Head))
-	r.Head = append(r.Head, chunk[:min(int64(len(chunk)), room)]...)
+	kept := chunk[:min(int64(len(chunk)), r.keep-int64(len(r.Head)))]
+	if need := int64(len(r.Head) + len(kept)); need > int64(cap(r.Head)) {
+		// Append grows by a quarter, which would leave four times the output as garbage.
+		r.Head = append(make([]byte, 0, min(max(need, 4*int64(cap(r.Head))), r.keep)), r.Head...)
+	}
+	r.Head = append(r.Head, kept...)
 	r.Length += int64(len(chunk))
 }
 
