@@ -42,6 +42,9 @@ func (j *jail) lowerLimit(resource int, limit int64) {
 // limitResources leaves nothing to the caller's soft limits, which the program could raise anyway.
 func (j *jail) limitResources() {
 	const stack = 8 << 20
+	if j.nested { // it has the outer jail's
+		return
+	}
 	s := j.script
 	s.Step("set the resource limits", "")
 	j.setLimit(unix.RLIMIT_CORE, 0, 0)
@@ -105,6 +108,9 @@ func (j *jail) shareInotify() {
 // open. So a jail is set up under the highest limit, and its program gets one that is well below.
 
 func (j *jail) raiseOpenFiles() {
+	if j.nested {
+		return
+	}
 	_, hard := inherited(unix.RLIMIT_NOFILE)
 	j.script.Step("raise the limit on open files", "")
 	j.script.Try(unix.EPERM, unix.SYS_PRLIMIT64, 0, unix.RLIMIT_NOFILE, j.script.Words(hard, hard), 0) // if above fs.nr_open

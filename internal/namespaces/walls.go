@@ -228,6 +228,9 @@ func (j *jail) leadOwnGroup() {
 // dropCallersStanding matters under a service that the kernel is told never to kill, or to
 // run in real time. A jail that cannot be killed for memory would hang at its limit.
 func (j *jail) dropCallersStanding() {
+	if j.nested { // the outer jail has
+		return
+	}
 	s := j.script
 	s.Step("give up the caller's priority", "")
 	script.WriteFile(s, "/proc/self/oom_score_adj", 0, 0, "1000")
