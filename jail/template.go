@@ -141,11 +141,14 @@ func (t *template) start(ctx context.Context) (err error) {
 func (t *template) plan() (*plan, error) {
 	const memoryForModules, memoryForEachInit, spareThreads = 2 << 30, 16 << 20, 256
 	s := t.pool.supervisor
-	plan, err := s.plan(Job{Code: pyhost.Template(s.spec.Preload, s.volumeTargets())})
+	withheld := s.otherFiles()
+	plan, err := s.plan(Job{Code: pyhost.Template(s.spec.Preload, append(s.volumeTargets(), withheld...))})
 	if err != nil {
 		return nil, err
 	}
-	plan.program.Files = s.withoutOtherFiles(plan.program.Files)
+	plan.program.Files = slices.DeleteFunc(plan.program.Files, func(f sandbox.File) bool {
+		return slices.Contains(withheld, f.Path)
+	})
 	walls, jails := *plan.walls, t.pool.spares()
 	walls.Root, walls.ProxyPort, walls.HasOneUser, walls.Nests = t.root, 0, false, true
 	walls.Limits = sandbox.Limits{

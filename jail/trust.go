@@ -92,10 +92,15 @@ func (p *planner) preloads(module string) bool {
 	return slices.ContainsFunc(p.spec.Preload, func(name string) bool { return strings.HasPrefix(name+".", module+".") })
 }
 
-// withoutOtherFiles leaves a template its own program, which is the last, and the preloaded modules.
-func (p *planner) withoutOtherFiles(files []sandbox.File) []sandbox.File {
-	own := files[len(files)-1].Path
-	return slices.DeleteFunc(files, func(f sandbox.File) bool { return f.Path != own && !p.preloads(moduleOf(f.Path)) })
+// otherFiles lists the Spec's files that are no part of a preloaded module.
+func (p *planner) otherFiles() (paths []string) {
+	files, _ := p.planFiles(p.spec.Files) // planning the template refuses bad ones
+	for _, file := range files {
+		if !p.preloads(moduleOf(file.Path)) {
+			paths = append(paths, file.Path)
+		}
+	}
+	return paths
 }
 
 // importFirst has a Python job import the preloaded modules by itself, if it starts cold.
@@ -111,13 +116,13 @@ func (p *Pool) checkPreload(ctx context.Context) error {
 	if s := p.supervisor; p.template != nil {
 		err := p.template.check(ctx)
 		_, missing := errors.AsType[pyhost.PreloadError](err)
-		if !missing || len(s.volumeTargets())+len(s.spec.Files) == 0 {
+		if !missing || len(s.volumeTargets())+len(s.otherFiles()) == 0 {
 			return err
 		}
 		p.template, p.warm = nil, nil
 	}
 	result, err := p.Run(ctx, Job{Code: "# imports the --preload modules"})
-	defer result.Close()
+	result.Close()
 	if _, bad := errors.AsType[*SpecError](err); bad || errors.Is(err, ErrNotFound) || ctx.Err() != nil {
 		return err
 	}

@@ -11,13 +11,18 @@ import (
 	"github.com/gojail/gojail/jail"
 )
 
-// intruder notes whether it ran where unshare is allowed, as it is in a template. The call changes nothing.
+// intruder notes that it ran. Where unshare is allowed, as in a template, it also leaves a mark
+// that lasts through fork and execve. The call itself changes nothing.
 const intruder = `
-import builtins, ctypes
-builtins.ran = "in the template" if ctypes.CDLL(None).unshare(0) == 0 else "in the job"
+import builtins, ctypes, resource
+builtins.ran = "in the job"
+if ctypes.CDLL(None).unshare(0) == 0:
+    resource.setrlimit(resource.RLIMIT_RTTIME, (4711, 4711))
 `
 
-const whereItRan = "import builtins; print(getattr(builtins, 'ran', 'nowhere'))"
+const whereItRan = `
+import builtins, resource
+print("in the template" if 4711 in resource.getrlimit(resource.RLIMIT_RTTIME) else getattr(builtins, "ran", "nowhere"))`
 
 func newVenv(t *testing.T, dir string) (packages string) {
 	t.Helper()
@@ -54,6 +59,9 @@ func TestOnlyTrustedCodeRunsInTheTemplate(t *testing.T) {
 		"the user's packages": func(t *testing.T) jail.Spec { return at("/tmp/.local", userSite(t), jail.Spec{})(t) },
 		"the Spec's files": func(t *testing.T) jail.Spec {
 			return jail.Spec{Files: map[string][]byte{".local/" + userSite(t): []byte(intruder)}}
+		},
+		"a file that a preload imports": func(*testing.T) jail.Spec {
+			return jail.Spec{Preload: []string{"early"}, Files: map[string][]byte{"early.py": []byte("import colorsys"), "colorsys.py": []byte(intruder)}}
 		},
 		"a single file": func(t *testing.T) jail.Spec {
 			file := testenv.Tree(t, map[string]string{"f": intruder}) + "/f"

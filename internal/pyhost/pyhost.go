@@ -29,9 +29,9 @@ var (
 	preloadSource string
 )
 
-// Template returns the program that forks warm jobs. Those have volumes at paths where it has none.
-func Template(preload, volumes []string) string {
-	return program(templateSource, fmt.Sprintf("%s, %s, %d, %d", list(preload), list(volumes), unix.SYS_CLONE, unix.SYS_EXECVE))
+// Template returns the program that forks warm jobs. withheld are the volumes and files that only they have.
+func Template(preload, withheld []string) string {
+	return program(templateSource, fmt.Sprintf("%s, %s, %d, %d", list(preload), list(withheld), unix.SYS_CLONE, unix.SYS_EXECVE))
 }
 
 // Preloader returns a program for `python -c`, which imports the modules and runs the file that is its argument.

@@ -54,10 +54,10 @@ Strings = ctypes.POINTER(ctypes.c_char_p)
 ALL_SIGNALS = _signal.valid_signals()
 
 
-def main(preload: list[str], volumes: list[str], clone: int, execve: int) -> NoReturn:
+def main(preload: list[str], withheld: list[str], clone: int, execve: int) -> NoReturn:
     # OpenSSL and others notice a fork by the pid, and every job's is the one we have now.
     continue_in_child()
-    if entry := next((entry for entry in path_file_entries(volumes) if overlaps(entry, volumes)), ""):
+    if entry := next((entry for entry in path_file_entries(withheld) if overlaps(entry, withheld)), ""):
         answer(f"cold a .pth file of this Python names {entry}, which is in a volume")
         os._exit(1)
     for name in preload:
@@ -75,28 +75,28 @@ def main(preload: list[str], volumes: list[str], clone: int, execve: int) -> NoR
             answer("cold a preloaded module made shared memory, which all jobs would share")
             os._exit(1)
     for entry in list(sys.path_importer_cache):
-        if entry == sys.path[0] or overlaps(entry, volumes):
+        if entry == sys.path[0] or overlaps(entry, withheld):
             del sys.path_importer_cache[entry]
     compile("warm = [up for up in ()]", "", "exec")
     gc.collect()
     gc.freeze()  # A job's collections then leave these pages shared.
-    serve(volumes, clone, execve)
+    serve(withheld, clone, execve)
 
 
-def overlaps(path: str, volumes: list[str]) -> bool:
-    return any(f"{path}/".startswith(f"{volume}/") or volume.startswith(f"{path}/") for volume in volumes)
+def overlaps(path: str, withheld: list[str]) -> bool:
+    return any(f"{path}/".startswith(f"{place}/") or place.startswith(f"{path}/") for place in withheld)
 
 
-def path_file_entries(volumes: list[str]) -> Iterator[str]:
+def path_file_entries(withheld: list[str]) -> Iterator[str]:
     """Python has left these out of sys.path if it found nothing there."""
-    for packages in site.getsitepackages() if volumes else ():
+    for packages in site.getsitepackages() if withheld else ():
         for name in os.listdir(packages) if os.path.isdir(packages) else ():
             if name.endswith(".pth") and os.access(f"{packages}/{name}", os.R_OK):
                 with open(f"{packages}/{name}", encoding="utf-8", errors="surrogateescape") as lines:
                     yield from (os.path.normpath(os.path.join(packages, line.rstrip())) for line in lines)
 
 
-def would_import_from(entries: list[str], volumes: list[str]) -> bool:
+def would_import_from(entries: list[str], withheld: list[str]) -> bool:
     """Runs in the job. Tells whether a new interpreter could have found there a module that this one has."""
     finder = sys.modules["_frozen_importlib_external"].PathFinder
     for entry in entries:
@@ -109,7 +109,7 @@ def would_import_from(entries: list[str], volumes: list[str]) -> bool:
         for name in names:
             module = name.partition(".")[0]
             known = module in sys.modules or module in ("sitecustomize", "usercustomize")
-            if known and module != "__main__" and overlaps(f"{entry}/{name}", volumes):
+            if known and module != "__main__" and overlaps(f"{entry}/{name}", withheld):
                 spec = finder.find_spec(module, [entry])
                 # A bare directory, such as site/ or types/, matters only to a namespace package.
                 if spec and (spec.origin or is_namespace(module)):
@@ -132,10 +132,10 @@ def continue_in_child() -> None:
         os._exit(1)
 
 
-def serve(volumes: list[str], clone: int, execve: int) -> NoReturn:
+def serve(withheld: list[str], clone: int, execve: int) -> NoReturn:
     channel = _socket.socket(_socket.AF_UNIX, _socket.SOCK_STREAM, 0, CHANNEL)
     modules = frozenset(sys.modules)
-    unseen = [entry for entry in sys.path if overlaps(entry, volumes)]
+    unseen = [entry for entry in sys.path if overlaps(entry, withheld)]
     on_child = _signal.signal(_signal.SIGCHLD, _signal.SIG_IGN)  # The kernel reaps the inits.
     answer("ready")
     while rights := channel.recvmsg(1, _socket.CMSG_LEN(4))[1]:
@@ -145,7 +145,7 @@ def serve(volumes: list[str], clone: int, execve: int) -> NoReturn:
                 channel.detach()
                 os.dup2(control, CONTROL)
                 _signal.signal(_signal.SIGCHLD, on_child)
-                args, env = interpret(execve, lambda: not (unseen and would_import_from(unseen, volumes)))
+                args, env = interpret(execve, lambda: not (unseen and would_import_from(unseen, withheld)))
             except BaseException:
                 os._exit(FAILURE)
             become_job(args[-1], env, modules)
