@@ -68,6 +68,16 @@ func (p *Parent) Controllers() (set Controllers) {
 	return set
 }
 
+// TakesClones reports whether init can start a process straight in a child of this parent. In
+// its user namespace it lacks root's right to another user's cgroups, such as a desktop's.
+func (p *Parent) TakesClones() bool {
+	if p.Version != 2 || len(p.dirs) == 0 {
+		return false
+	}
+	var procs unix.Stat_t
+	return os.Geteuid() != 0 || unix.Stat(p.dirs[0].path+"/cgroup.procs", &procs) == nil && procs.Uid == 0
+}
+
 func (p *Parent) missing() Controllers { return Limiting &^ p.Controllers() }
 
 // A host is the part of a machine on which the choice of a Parent depends.

@@ -71,7 +71,7 @@ func (b *Backend) runscProgram(limits sandbox.Limits) *sandbox.Program {
 		Paths: []string{runscPath},
 		Args: []string{
 			"runsc", "--rootless", "--network=none", "--ignore-cgroups", "--overlay2=none", "--file-access-mounts=" + access,
-			"--dcache=500", // each cached name holds descriptors, of which runsc has only sandbox.OpenFiles
+			"--dcache=500", // each cached name holds descriptors, of which runsc may have few
 			"--root=" + statePath, "run", "--bundle=" + bundle, sandbox.Hostname,
 		},
 		Dir: "/", Limits: limits,

@@ -82,7 +82,7 @@ func (b *Backend) begin(ctx context.Context, j *jail, fork Forker) *jail {
 	}
 	j.handles.Enforcement = b.enforcement
 	// On v2, joining a cgroup can take milliseconds, and being born in one takes none.
-	j.bornInGroup = b.cgroups.Version == 2 && b.cgroups.Controllers() != 0 && !j.nested
+	j.bornInGroup = !j.nested && b.cgroups.TakesClones()
 	if j.failure = j.startInit(fork); j.failure == nil {
 		j.failure = j.sendFork(b.cgroups)
 	}

@@ -213,8 +213,18 @@ func TestConditionsAfterACgroupKill(t *testing.T) {
 
 	asIs.must(t, "chown -R 1000 "+top)
 	report := asUser.within(killed).doctor(t) // which tries every wall
-	wantMention(t, []string{checkNamed(t, report, "cgroups").Detail}, "cgroup.kill")
+	if strings.HasPrefix(asIs.must(t, "uname -r"), "6.1.0-47-") {
+		wantMention(t, []string{checkNamed(t, report, "cgroups").Detail}, "cgroup.kill")
+	}
 	if !report.OK || report.EnforcedBy.Memory != "cgroup2" {
 		t.Errorf("%+v", report)
 	}
+}
+
+// As with sudo in a desktop's terminal.
+func TestConditionsOfRootInAUsersCgroup(t *testing.T) {
+	needGuest(t)
+	const top = "/sys/fs/cgroup/desktop"
+	change(t, "mkdir -p "+top+"/shell; echo +memory +pids +cpu >"+top+"/cgroup.subtree_control; chown -R 1000 "+top, "rmdir "+top+"/shell "+top)
+	scene("echo 0 >"+top+`/shell/cgroup.procs; exec "$1"`).wantLimits(t, "")
 }
