@@ -6,6 +6,7 @@ func mutations() []mutation {
 	const (
 		walls, wait, sources = "internal/namespaces/walls.go", "internal/namespaces/wait.go", "internal/namespaces/sources.go"
 		mounts, layout       = "rootfs/builder.go", "rootfs/madeup.go"
+		resources, trust     = "internal/namespaces/resources.go", "jail/trust.go"
 		cgroup, planner      = "internal/cgroup/group.go", "jail/planner.go"
 	)
 	without := func(wall, test, file, statement string) mutation { // which must be the rest of its line
@@ -56,10 +57,21 @@ func mutations() []mutation {
 		{"CPU bandwidth", "TestLimitCPUBandwidth", cgroup, "limits.CPUs != g.limits.CPUs", "false"},
 		{"CPU time", "TestLimitCPUTime", wait, "j.limits.CPUTime > 0", "false"},
 		{"fallback for memory", "TestWithoutCgroups", wait, "!j.group.Has(cgroup.Memory)", "j.group.Has(cgroup.Memory)"},
-		without("fallback for pids", "TestWithoutCgroups", walls, "s.Call(unix.SYS_PRLIMIT64, 0, unix.RLIMIT_NPROC"),
+		without("fallback for pids", "TestWithoutCgroups", walls, "j.lowerLimit(unix.RLIMIT_NPROC"),
 		{"init's deadline", "TestDeadlineHoldsWhileTheSupervisorIsStopped", "internal/sandbox/launch.go", "deadline, p.Limits.Timeout)", "deadline, 0)"},
 		{"death with the supervisor", "TestKilledSupervisorLeavesNothing", "internal/pid1/reap.go", "watched[0].fd = Control", "watched[0].fd = -1"},
 		without("killing what is left", "TestWallNothingOutlivesTheProgram", "internal/pid1/reap.go", "call(sysKill, everyone, sigKill"),
+		without("open files", "TestWallResourceLimits", walls, "j.limitOpenFiles()"),
+		without("share of quotas", "TestWallShareOfQuotas", walls, "j.shareQuotas()"),
+		{"share of inotify", "TestWallShareOfInotify", resources, "/share, 1)", ", 1)"},
+		{"own stack limit", "TestCallersLimitsAreNotInherited", resources, "min(stack, hard), hard", "min(stack/4, hard), hard"},
+		without("own personality", "TestCallersLimitsAreNotInherited", walls, "s.Call(unix.SYS_PERSONALITY"),
+		{"sockets counted", "TestLimitMemoryInSockets", "internal/cgroup/sockets.go", "memory.kmem.tcp.limit_in_bytes", "none"},
+		{"sockets watched", "TestLimitMemoryInSockets", wait, "j.group.CountsSocketsApart()", "false"},
+		{"no volume in the template", "TestOnlyTrustedCodeRunsInTheTemplate", trust, "!slices.Contains(targets, m.Target)", "len(targets) >= 0"},
+		{"no other file in the template", "TestOnlyTrustedCodeRunsInTheTemplate", trust, "!p.preloads(moduleOf(file.Path))", "false"},
+		{"no tree in the template", "TestATreesPythonIsNoTemplate", "jail/pool.go", " && s.pythonIsTheHosts()", ""},
+		without("step's deadline", "TestStepsTimeoutHoldsWhileTheSupervisorIsStopped", "internal/pid1/reap.go", "call(sysKill, everyone, sigStop"),
 		{"output limit", "TestLimitOutput", "jail/streams.go", "transcript.Length > s.maxOutput", "false"},
 	}
 }
