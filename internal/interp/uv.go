@@ -8,7 +8,7 @@ import (
 	"strings"
 )
 
-// maxLinkedWheels leaves room among the 253 descriptors that can be passed to a jail, one for each bind.
+// maxLinkedWheels bounds the mounts, each of which costs a descriptor and time at every start.
 const maxLinkedWheels = 200
 
 // exposeUvParts adds what uv keeps outside a link-free venv. It reads nothing for an ordinary one,
