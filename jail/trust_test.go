@@ -135,11 +135,12 @@ func TestAWorkdirsModulesBreakNoRoute(t *testing.T) {
 func TestPreloadingInTheJobBehavesAsCold(t *testing.T) {
 	t.Parallel()
 	testenv.Heavy(t)
-	spec := jail.Spec{Dir: "/work", Volumes: volume(testenv.Tree(t, map[string]string{"early.py": ""}), "/work", "")}
+	const noisy = "import sys; print(sys.stdin.read(), end='.'); print('.', end='', file=sys.stderr)"
+	spec := jail.Spec{Dir: "/work", Volumes: volume(testenv.Tree(t, map[string]string{"early.py": noisy}), "/work", "")}
 	plain := openPool(t, spec, jail.PoolOptions{Jobs: 1, Cold: true})
 	spec.Preload = []string{"early"}
 	preloading := openPool(t, spec, jail.PoolOptions{Jobs: 1})
-	wantOutput(t, submit(t, preloading, jail.Job{Code: "import sys; print('early' in sys.modules)"}), "True\n")
+	wantOutput(t, submit(t, preloading, jail.Job{Code: "import sys; print('early' in sys.modules, input())", Stdin: []byte("in")}), "True in\n")
 	for name, code := range alikeCode {
 		if name == "hook fails" { // its traceback has a frame of ours
 			continue
