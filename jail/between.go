@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/gojail/gojail/internal/audit"
+	"github.com/gojail/gojail/internal/oversight/audit"
 	"github.com/gojail/gojail/internal/sandbox"
 )
 

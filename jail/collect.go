@@ -9,10 +9,10 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/gojail/gojail/internal/egress"
-	"github.com/gojail/gojail/internal/harvest"
-	"github.com/gojail/gojail/internal/printable"
-	"github.com/gojail/gojail/internal/units"
+	"github.com/gojail/gojail/internal/oversight/egress"
+	"github.com/gojail/gojail/internal/sandbox/harvest"
+	"github.com/gojail/gojail/internal/text/printable"
+	"github.com/gojail/gojail/internal/text/units"
 	"github.com/gojail/gojail/rootfs"
 )
 

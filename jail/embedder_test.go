@@ -47,7 +47,7 @@ func TestEmbedder(t *testing.T) {
 	}{
 		"pure Go":     {},
 		"cgo":         {cgo: true},
-		"not inlined": {flags: []string{"-gcflags=github.com/gojail/gojail/internal/pid1=-N -l"}}, // as for a debugger
+		"not inlined": {flags: []string{"-gcflags=github.com/gojail/gojail/internal/sandbox/pid1=-N -l"}}, // as for a debugger
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/gojail/gojail/internal/diagnose"
 	"github.com/gojail/gojail/internal/sandbox"
+	"github.com/gojail/gojail/internal/sandbox/diagnose"
 )
 
 var (

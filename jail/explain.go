@@ -6,9 +6,9 @@ import (
 	"strings"
 	"text/tabwriter"
 
-	"github.com/gojail/gojail/internal/printable"
-	"github.com/gojail/gojail/internal/shellquote"
-	"github.com/gojail/gojail/internal/units"
+	"github.com/gojail/gojail/internal/text/printable"
+	"github.com/gojail/gojail/internal/text/shellquote"
+	"github.com/gojail/gojail/internal/text/units"
 	"github.com/gojail/gojail/rootfs"
 )
 

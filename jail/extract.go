@@ -1,6 +1,6 @@
 package jail
 
-import "github.com/gojail/gojail/internal/snippet"
+import "github.com/gojail/gojail/internal/plan/snippet"
 
 // ExtractCode returns the program in a model's reply, which is Markdown or plain code, and
 // its language, ready for a Spec or a Job. If language is "", the reply's fences decide.

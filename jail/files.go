@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/gojail/gojail/internal/harvest"
 	"github.com/gojail/gojail/internal/sandbox"
+	"github.com/gojail/gojail/internal/sandbox/harvest"
 	"github.com/gojail/gojail/rootfs"
 )
 

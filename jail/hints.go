@@ -12,8 +12,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/gojail/gojail/internal/sandbox"
-	"github.com/gojail/gojail/internal/shellquote"
-	"github.com/gojail/gojail/internal/units"
+	"github.com/gojail/gojail/internal/text/shellquote"
+	"github.com/gojail/gojail/internal/text/units"
 	"github.com/gojail/gojail/rootfs"
 )
 

@@ -8,9 +8,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/gojail/gojail/internal/pyhost"
+	"github.com/gojail/gojail/internal/pool/pyhost"
 	"github.com/gojail/gojail/internal/sandbox"
-	"github.com/gojail/gojail/internal/stdio"
+	"github.com/gojail/gojail/internal/sandbox/stdio"
 )
 
 // An interpreter is a jailed Python that serves the supervisor: a template or a session.

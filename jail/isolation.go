@@ -3,10 +3,10 @@ package jail
 import (
 	"slices"
 
-	"github.com/gojail/gojail/internal/gvisor"
-	"github.com/gojail/gojail/internal/namespaces"
-	"github.com/gojail/gojail/internal/oci"
 	"github.com/gojail/gojail/internal/sandbox"
+	"github.com/gojail/gojail/internal/sandbox/gvisor"
+	"github.com/gojail/gojail/internal/sandbox/namespaces"
+	"github.com/gojail/gojail/internal/sandbox/oci"
 )
 
 const (

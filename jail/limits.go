@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/gojail/gojail/internal/sandbox"
-	"github.com/gojail/gojail/internal/units"
+	"github.com/gojail/gojail/internal/text/units"
 )
 
 // The bounds on input. docs/reference.md lists them.

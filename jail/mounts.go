@@ -12,8 +12,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/gojail/gojail/internal/defaults"
-	"github.com/gojail/gojail/internal/units"
+	"github.com/gojail/gojail/internal/plan/defaults"
+	"github.com/gojail/gojail/internal/text/units"
 	"github.com/gojail/gojail/rootfs"
 )
 

@@ -10,8 +10,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/gojail/gojail/internal/audit"
-	"github.com/gojail/gojail/internal/policy"
+	"github.com/gojail/gojail/internal/oversight/audit"
+	"github.com/gojail/gojail/internal/oversight/policy"
 	"github.com/gojail/gojail/internal/sysfile"
 )
 

@@ -10,11 +10,11 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/gojail/gojail/internal/egress"
-	"github.com/gojail/gojail/internal/imagestore"
-	"github.com/gojail/gojail/internal/interp"
+	"github.com/gojail/gojail/internal/image/imagestore"
+	"github.com/gojail/gojail/internal/oversight/egress"
+	"github.com/gojail/gojail/internal/plan/interp"
 	"github.com/gojail/gojail/internal/sandbox"
-	"github.com/gojail/gojail/internal/stdio"
+	"github.com/gojail/gojail/internal/sandbox/stdio"
 	"github.com/gojail/gojail/rootfs"
 	"github.com/gojail/gojail/seccomp"
 )

@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/gojail/gojail/internal/defaults"
+	"github.com/gojail/gojail/internal/plan/defaults"
 )
 
 // PoolOptions size a Pool. The zero value is a good one.

@@ -9,9 +9,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/gojail/gojail/internal/audit"
-	"github.com/gojail/gojail/internal/policy"
-	"github.com/gojail/gojail/internal/stdio"
+	"github.com/gojail/gojail/internal/oversight/audit"
+	"github.com/gojail/gojail/internal/oversight/policy"
+	"github.com/gojail/gojail/internal/sandbox/stdio"
 )
 
 // A record is one run as its overseer sees it.

@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"io"
 
-	"github.com/gojail/gojail/internal/harvest"
+	"github.com/gojail/gojail/internal/sandbox/harvest"
 )
 
 // A Status says what ended a run. It comes from the supervisor and the kernel, never from

@@ -8,11 +8,11 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/gojail/gojail/internal/egress"
-	"github.com/gojail/gojail/internal/harvest"
-	"github.com/gojail/gojail/internal/namespaces"
-	"github.com/gojail/gojail/internal/phase"
+	"github.com/gojail/gojail/internal/oversight/egress"
 	"github.com/gojail/gojail/internal/sandbox"
+	"github.com/gojail/gojail/internal/sandbox/harvest"
+	"github.com/gojail/gojail/internal/sandbox/namespaces"
+	"github.com/gojail/gojail/internal/sandbox/phase"
 )
 
 // A run is one job on its way from a plan to a Result.

@@ -10,12 +10,12 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/gojail/gojail/internal/egress"
-	"github.com/gojail/gojail/internal/harvest"
-	"github.com/gojail/gojail/internal/pyhost"
+	"github.com/gojail/gojail/internal/oversight/egress"
+	"github.com/gojail/gojail/internal/plan/snippet"
+	"github.com/gojail/gojail/internal/pool/pyhost"
 	"github.com/gojail/gojail/internal/sandbox"
-	"github.com/gojail/gojail/internal/snippet"
-	"github.com/gojail/gojail/internal/stdio"
+	"github.com/gojail/gojail/internal/sandbox/harvest"
+	"github.com/gojail/gojail/internal/sandbox/stdio"
 )
 
 // A Session runs steps of Python code, one at a time, in one jailed interpreter that keeps

@@ -6,7 +6,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/gojail/gojail/internal/pyhost"
+	"github.com/gojail/gojail/internal/pool/pyhost"
 	"github.com/gojail/gojail/internal/sandbox"
 )
 

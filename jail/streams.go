@@ -10,8 +10,8 @@ import (
 	"unicode/utf8"
 	"unsafe"
 
-	"github.com/gojail/gojail/internal/audit"
-	"github.com/gojail/gojail/internal/stdio"
+	"github.com/gojail/gojail/internal/oversight/audit"
+	"github.com/gojail/gojail/internal/sandbox/stdio"
 )
 
 // streams are a run's stdin, stdout and stderr in flight.

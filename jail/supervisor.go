@@ -3,9 +3,9 @@ package jail
 import (
 	"context"
 
-	"github.com/gojail/gojail/internal/namespaces"
 	"github.com/gojail/gojail/internal/sandbox"
-	"github.com/gojail/gojail/internal/stdio"
+	"github.com/gojail/gojail/internal/sandbox/namespaces"
+	"github.com/gojail/gojail/internal/sandbox/stdio"
 )
 
 // A supervisor holds what the runs of one Spec share.

@@ -10,10 +10,10 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/gojail/gojail/internal/namespaces"
-	"github.com/gojail/gojail/internal/pyhost"
+	"github.com/gojail/gojail/internal/pool/pyhost"
 	"github.com/gojail/gojail/internal/sandbox"
-	"github.com/gojail/gojail/internal/stdio"
+	"github.com/gojail/gojail/internal/sandbox/namespaces"
+	"github.com/gojail/gojail/internal/sandbox/stdio"
 	"github.com/gojail/gojail/rootfs"
 	"github.com/gojail/gojail/seccomp"
 )

@@ -6,9 +6,9 @@ import (
 	"os"
 	"sync"
 
-	"github.com/gojail/gojail/internal/audit"
-	"github.com/gojail/gojail/internal/egress"
-	"github.com/gojail/gojail/internal/policy"
+	"github.com/gojail/gojail/internal/oversight/audit"
+	"github.com/gojail/gojail/internal/oversight/egress"
+	"github.com/gojail/gojail/internal/oversight/policy"
 )
 
 // maxDecisions bounds those kept for one record, since the number of connections is up to the program.

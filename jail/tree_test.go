@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/gojail/gojail/internal/imagestore"
+	"github.com/gojail/gojail/internal/image/imagestore"
 	"github.com/gojail/gojail/internal/testenv"
 	"github.com/gojail/gojail/jail"
 )

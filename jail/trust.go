@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/gojail/gojail/internal/pyhost"
+	"github.com/gojail/gojail/internal/pool/pyhost"
 	"github.com/gojail/gojail/internal/sandbox"
 	"github.com/gojail/gojail/rootfs"
 )

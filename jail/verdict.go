@@ -11,9 +11,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/gojail/gojail/internal/printable"
 	"github.com/gojail/gojail/internal/sandbox"
-	"github.com/gojail/gojail/internal/units"
+	"github.com/gojail/gojail/internal/text/printable"
+	"github.com/gojail/gojail/internal/text/units"
 )
 
 const (

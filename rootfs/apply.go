@@ -6,7 +6,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/gojail/gojail/internal/script"
+	"github.com/gojail/gojail/internal/sandbox/script"
 )
 
 // staging is where the new root is put together. Every host has it, and no source lies in it.

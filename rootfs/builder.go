@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/gojail/gojail/internal/script"
+	"github.com/gojail/gojail/internal/sandbox/script"
 	"github.com/gojail/gojail/internal/sysfile"
 )
 

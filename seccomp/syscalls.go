@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/gojail/gojail/internal/suggest"
+	"github.com/gojail/gojail/internal/text/suggest"
 )
 
 //go:generate go run ./internal/gentable

@@ -9,10 +9,10 @@ import (
 	"github.com/spf13/pflag"
 	"golang.org/x/term"
 
-	"github.com/gojail/gojail/internal/imageimport"
-	"github.com/gojail/gojail/internal/imagestore"
-	"github.com/gojail/gojail/internal/statusline"
-	"github.com/gojail/gojail/internal/units"
+	"github.com/gojail/gojail/internal/front/statusline"
+	"github.com/gojail/gojail/internal/image/imageimport"
+	"github.com/gojail/gojail/internal/image/imagestore"
+	"github.com/gojail/gojail/internal/text/units"
 )
 
 func pullCommand() command {

@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/gojail/gojail/internal/imagestore"
-	"github.com/gojail/gojail/internal/units"
+	"github.com/gojail/gojail/internal/image/imagestore"
+	"github.com/gojail/gojail/internal/text/units"
 )
 
 func listCommand() command {

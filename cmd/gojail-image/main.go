@@ -10,8 +10,8 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/gojail/gojail/internal/imagestore"
-	"github.com/gojail/gojail/internal/printable"
+	"github.com/gojail/gojail/internal/image/imagestore"
+	"github.com/gojail/gojail/internal/text/printable"
 )
 
 const exitFailure = 125

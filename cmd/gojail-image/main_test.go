@@ -13,8 +13,8 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/tarball"
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/gojail/gojail/internal/imageimport"
-	"github.com/gojail/gojail/internal/statusline"
+	"github.com/gojail/gojail/internal/front/statusline"
+	"github.com/gojail/gojail/internal/image/imageimport"
 )
 
 func TestMain(m *testing.M) {

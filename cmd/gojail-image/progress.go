@@ -1,9 +1,9 @@
 package main
 
 import (
-	"github.com/gojail/gojail/internal/imageimport"
-	"github.com/gojail/gojail/internal/statusline"
-	"github.com/gojail/gojail/internal/units"
+	"github.com/gojail/gojail/internal/front/statusline"
+	"github.com/gojail/gojail/internal/image/imageimport"
+	"github.com/gojail/gojail/internal/text/units"
 )
 
 func showProgress(line *statusline.Line) func(imageimport.Progress) {

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/gojail/gojail/internal/imagestore"
+	"github.com/gojail/gojail/internal/image/imagestore"
 )
 
 func removeCommand() command {

@@ -10,7 +10,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/gojail/gojail/internal/units"
+	"github.com/gojail/gojail/internal/text/units"
 )
 
 // A model's API refuses a whole conversation over one image that is broken or too large.

@@ -7,10 +7,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/gojail/gojail/internal/defaults"
-	"github.com/gojail/gojail/internal/interp"
-	"github.com/gojail/gojail/internal/snippet"
-	"github.com/gojail/gojail/internal/units"
+	"github.com/gojail/gojail/internal/plan/defaults"
+	"github.com/gojail/gojail/internal/plan/interp"
+	"github.com/gojail/gojail/internal/plan/snippet"
+	"github.com/gojail/gojail/internal/text/units"
 	"github.com/gojail/gojail/jail"
 	"github.com/gojail/gojail/rootfs"
 )

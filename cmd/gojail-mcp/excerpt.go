@@ -5,7 +5,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/gojail/gojail/internal/printable"
+	"github.com/gojail/gojail/internal/text/printable"
 )
 
 // excerpt returns text as UTF-8, without its middle if it would take more than room bytes

@@ -17,9 +17,9 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/spf13/pflag"
 
-	"github.com/gojail/gojail/internal/options"
-	"github.com/gojail/gojail/internal/printable"
-	"github.com/gojail/gojail/internal/stdio"
+	"github.com/gojail/gojail/internal/front/options"
+	"github.com/gojail/gojail/internal/sandbox/stdio"
+	"github.com/gojail/gojail/internal/text/printable"
 	"github.com/gojail/gojail/jail"
 )
 

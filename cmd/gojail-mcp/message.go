@@ -9,7 +9,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
-	"github.com/gojail/gojail/internal/units"
+	"github.com/gojail/gojail/internal/text/units"
 )
 
 const maxMessage = 64 << 20

@@ -7,7 +7,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/gojail/gojail/internal/printable"
+	"github.com/gojail/gojail/internal/text/printable"
 	"github.com/gojail/gojail/jail"
 )
 

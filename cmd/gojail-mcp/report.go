@@ -8,8 +8,8 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/gojail/gojail/internal/printable"
-	"github.com/gojail/gojail/internal/units"
+	"github.com/gojail/gojail/internal/text/printable"
+	"github.com/gojail/gojail/internal/text/units"
 	"github.com/gojail/gojail/jail"
 	"github.com/gojail/gojail/rootfs"
 )

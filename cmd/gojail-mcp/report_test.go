@@ -16,8 +16,8 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/gojail/gojail/internal/printable"
 	"github.com/gojail/gojail/internal/testenv"
+	"github.com/gojail/gojail/internal/text/printable"
 	"github.com/gojail/gojail/jail"
 )
 

@@ -13,7 +13,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/gojail/gojail/internal/units"
+	"github.com/gojail/gojail/internal/text/units"
 	"github.com/gojail/gojail/jail"
 )
 

@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/gojail/gojail/internal/audit"
+	"github.com/gojail/gojail/internal/oversight/audit"
 )
 
 const auditUsage = `gojail audit [flags]              list past runs, oldest first

@@ -8,7 +8,7 @@ import (
 )
 
 func TestAuditCommand(t *testing.T) {
-	const log = "--audit ../../internal/audit/testdata/v1.jsonl "
+	const log = "--audit ../../internal/oversight/audit/testdata/v1.jsonl "
 	t.Setenv("XDG_STATE_HOME", t.TempDir())
 	stdout, stderr := os.Stdout, os.Stderr
 	defer func() { os.Stdout, os.Stderr = stdout, stderr }()

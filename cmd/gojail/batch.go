@@ -14,8 +14,8 @@ import (
 	"github.com/spf13/pflag"
 	"golang.org/x/sys/unix"
 
-	"github.com/gojail/gojail/internal/batch"
-	"github.com/gojail/gojail/internal/options"
+	"github.com/gojail/gojail/internal/front/batch"
+	"github.com/gojail/gojail/internal/front/options"
 	"github.com/gojail/gojail/jail"
 )
 

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/gojail/gojail/internal/batch"
-	"github.com/gojail/gojail/internal/statusline"
+	"github.com/gojail/gojail/internal/front/batch"
+	"github.com/gojail/gojail/internal/front/statusline"
 	"github.com/gojail/gojail/jail"
 )
 

@@ -12,9 +12,9 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/gojail/gojail/internal/bench"
-	"github.com/gojail/gojail/internal/statusline"
-	"github.com/gojail/gojail/internal/units"
+	"github.com/gojail/gojail/internal/front/bench"
+	"github.com/gojail/gojail/internal/front/statusline"
+	"github.com/gojail/gojail/internal/text/units"
 )
 
 const benchUsage = `gojail bench [flags] [-- COMMAND [ARG...]]

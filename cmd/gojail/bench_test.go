@@ -12,7 +12,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/gojail/gojail/internal/bench"
+	"github.com/gojail/gojail/internal/front/bench"
 	"github.com/gojail/gojail/internal/testenv"
 )
 

@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/gojail/gojail/internal/companion"
-	"github.com/gojail/gojail/internal/manual"
+	"github.com/gojail/gojail/internal/front/manual"
 )
 
 const completionUsage = `gojail completion bash|zsh|fish|man

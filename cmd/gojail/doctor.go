@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/gojail/gojail/internal/doctor"
+	"github.com/gojail/gojail/internal/front/doctor"
 )
 
 const doctorUsage = `gojail doctor [flags]

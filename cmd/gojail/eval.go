@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/gojail/gojail/internal/snippet"
+	"github.com/gojail/gojail/internal/plan/snippet"
 	"github.com/gojail/gojail/jail"
 )
 

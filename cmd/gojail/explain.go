@@ -3,7 +3,7 @@ package main
 import (
 	"github.com/spf13/pflag"
 
-	"github.com/gojail/gojail/internal/options"
+	"github.com/gojail/gojail/internal/front/options"
 	"github.com/gojail/gojail/jail"
 )
 

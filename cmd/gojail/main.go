@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/gojail/gojail/internal/options"
-	"github.com/gojail/gojail/internal/printable"
+	"github.com/gojail/gojail/internal/front/options"
+	"github.com/gojail/gojail/internal/text/printable"
 )
 
 const exitFailure = 125

@@ -5,7 +5,7 @@ import (
 	"os"
 	"time"
 
-	"github.com/gojail/gojail/internal/resultjson"
+	"github.com/gojail/gojail/internal/front/resultjson"
 	"github.com/gojail/gojail/jail"
 )
 

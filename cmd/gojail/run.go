@@ -15,9 +15,9 @@ import (
 	"github.com/spf13/pflag"
 	"golang.org/x/sys/unix"
 
-	"github.com/gojail/gojail/internal/catch"
-	"github.com/gojail/gojail/internal/options"
-	"github.com/gojail/gojail/internal/shellquote"
+	"github.com/gojail/gojail/internal/front/catch"
+	"github.com/gojail/gojail/internal/front/options"
+	"github.com/gojail/gojail/internal/text/shellquote"
 	"github.com/gojail/gojail/jail"
 )
 

@@ -6,8 +6,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/gojail/gojail/internal/pid1"
-	"github.com/gojail/gojail/internal/script"
+	"github.com/gojail/gojail/internal/sandbox/pid1"
+	"github.com/gojail/gojail/internal/sandbox/script"
 	"github.com/gojail/gojail/rootfs"
 )
 

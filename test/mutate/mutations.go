@@ -4,30 +4,30 @@ package main
 // starts without one of them.
 func mutations() []mutation {
 	const (
-		walls, wait, sources = "internal/namespaces/walls.go", "internal/namespaces/wait.go", "internal/namespaces/sources.go"
+		walls, wait, sources = "internal/sandbox/namespaces/walls.go", "internal/sandbox/namespaces/wait.go", "internal/sandbox/namespaces/sources.go"
 		mounts, layout       = "rootfs/builder.go", "rootfs/madeup.go"
-		resources, trust     = "internal/namespaces/resources.go", "jail/trust.go"
-		cgroup, planner      = "internal/cgroup/group.go", "jail/planner.go"
+		resources, trust     = "internal/sandbox/namespaces/resources.go", "jail/trust.go"
+		cgroup, planner      = "internal/sandbox/cgroup/group.go", "jail/planner.go"
 	)
 	without := func(wall, test, file, statement string) mutation { // which must be the rest of its line
 		return mutation{wall, test, file, statement, "// "}
 	}
 	return []mutation{
-		{"IPC namespace", "TestWallNamespaces", "internal/pid1/wire.go", " | 0x08000000", ""},
+		{"IPC namespace", "TestWallNamespaces", "internal/sandbox/pid1/wire.go", " | 0x08000000", ""},
 		without("cgroup namespace", "TestWallNamespaces", walls, "s.Call(unix.SYS_UNSHARE, unix.CLONE_NEWCGROUP"),
 		without("own host name", "TestWallIdentity", walls, "s.Call(unix.SYS_SETHOSTNAME"),
 		without("own session", "TestWallProcesses", walls, "s.Call(unix.SYS_SETSID"),
 		without("own process group", "TestWallInitIsOutOfReach", walls, "s.Call(unix.SYS_SETPGID"),
-		{"not the host's root", "TestJailIsNeverTheHostsRoot", "internal/namespaces/spawn.go", "User{UID: nobody, GID: nobody,", "User{UID: 0, GID: 0,"},
+		{"not the host's root", "TestJailIsNeverTheHostsRoot", "internal/sandbox/namespaces/spawn.go", "User{UID: nobody, GID: nobody,", "User{UID: 0, GID: 0,"},
 		without("no supplementary groups", "TestJailIsNeverTheHostsRoot", walls, "s.Call(unix.SYS_SETGROUPS"),
 		without("empty bounding set", "TestWallPrivileges", walls, "s.Call(pid1.ClearBoundingSet"),
 		without("program's capabilities", "TestWallPrivileges", walls, "j.dropCapabilities() //"),
 		{"init's capabilities", "TestWallInitIsOutOfReach", walls, "j.dropCapabilities()\n", "\n"},
 		without("init is not dumpable", "TestOrdinaryUsersInitIsOutOfReach", walls, "s.Call(unix.SYS_PRCTL, unix.PR_SET_DUMPABLE"),
 		without("init's filter", "TestWallInitIsOutOfReach", walls, "s.Call(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, 0,"),
-		without("init's other threads", "TestWallInitIsOutOfReach", "internal/pid1/takeover.go", "\tendOtherThreads()"),
-		without("default signal actions", "TestCallersAttributesAreNotInherited", "internal/pid1/takeover.go", "setAction(signal, 0)"),
-		{"init's empty environment", "TestDeadInitIsNoSuccess", "internal/namespaces/spawn.go", "&syscall.ProcAttr{", "&syscall.ProcAttr{Env: os.Environ(),"},
+		without("init's other threads", "TestWallInitIsOutOfReach", "internal/sandbox/pid1/takeover.go", "\tendOtherThreads()"),
+		without("default signal actions", "TestCallersAttributesAreNotInherited", "internal/sandbox/pid1/takeover.go", "setAction(signal, 0)"),
+		{"init's empty environment", "TestDeadInitIsNoSuccess", "internal/sandbox/namespaces/spawn.go", "&syscall.ProcAttr{", "&syscall.ProcAttr{Env: os.Environ(),"},
 		{"clean environment", "TestWallEnvironment", "jail/environment.go", "env := make([]string, 0, 16)", "env := os.Environ()"},
 		without("set-up's descriptors", "TestWallDescriptors", walls, "s.CloseAllBut(0, 1, 2, j.deadline)"),
 		without("control socket", "TestWallDescriptors", walls, "s.Call(unix.SYS_FCNTL, pid1.Control"),
@@ -47,7 +47,7 @@ func mutations() []mutation {
 		{"few terminals", "TestWallTerminalsAreFew", mounts, ",max=64", ""},
 		{"no link to a mount point", "TestMountPointIsNotReachedThroughALink", mounts, "unix.RESOLVE_BENEATH|unix.RESOLVE_NO_SYMLINKS", "0"},
 		{"no link to a source", "TestVolumeSourceIsNotFollowedLater", "internal/sysfile/sysfile.go", "unix.RESOLVE_NO_SYMLINKS", "0"},
-		{"no link out of /tmp/out", "TestOutputReplacedByALink", "internal/harvest/entry.go", "unix.O_NOFOLLOW | unix.O_CLOEXEC,\n\t\tResolve:", "unix.O_CLOEXEC, //"},
+		{"no link out of /tmp/out", "TestOutputReplacedByALink", "internal/sandbox/harvest/entry.go", "unix.O_NOFOLLOW | unix.O_CLOEXEC,\n\t\tResolve:", "unix.O_CLOEXEC, //"},
 		{"audit log out of reach", "TestAuditLogIsOutOfReach", "jail/overseer.go", "holds(m.Source, o.logPath)", "false"},
 		{"policy on runs", "TestPolicyDecidesOnTheRun", "jail/record.go", "!decision.Allow {", "false {"},
 		{"tmpfs size", "TestLimitTmpfs", mounts, `"size", strconv.FormatInt(size, 10)`, `"size", "1g"`},
@@ -59,19 +59,19 @@ func mutations() []mutation {
 		{"fallback for memory", "TestWithoutCgroups", wait, "!j.group.Has(cgroup.Memory)", "j.group.Has(cgroup.Memory)"},
 		without("fallback for pids", "TestWithoutCgroups", walls, "j.lowerLimit(unix.RLIMIT_NPROC"),
 		{"init's deadline", "TestDeadlineHoldsWhileTheSupervisorIsStopped", "internal/sandbox/launch.go", "deadline, p.Limits.Timeout)", "deadline, 0)"},
-		{"death with the supervisor", "TestKilledSupervisorLeavesNothing", "internal/pid1/reap.go", "watched[0].fd = Control", "watched[0].fd = -1"},
-		without("killing what is left", "TestWallNothingOutlivesTheProgram", "internal/pid1/reap.go", "call(sysKill, everyone, sigKill"),
+		{"death with the supervisor", "TestKilledSupervisorLeavesNothing", "internal/sandbox/pid1/reap.go", "watched[0].fd = Control", "watched[0].fd = -1"},
+		without("killing what is left", "TestWallNothingOutlivesTheProgram", "internal/sandbox/pid1/reap.go", "call(sysKill, everyone, sigKill"),
 		without("open files", "TestWallResourceLimits", walls, "j.limitOpenFiles()"),
 		without("share of quotas", "TestWallShareOfQuotas", walls, "j.shareQuotas()"),
 		{"share of inotify", "TestWallShareOfInotify", resources, "/share, 1)", ", 1)"},
 		{"own stack limit", "TestCallersLimitsAreNotInherited", resources, "min(stack, hard), hard", "min(stack/4, hard), hard"},
 		without("own personality", "TestCallersLimitsAreNotInherited", walls, "s.Call(unix.SYS_PERSONALITY"),
-		{"sockets counted", "TestLimitMemoryInSockets", "internal/cgroup/sockets.go", "memory.kmem.tcp.limit_in_bytes", "none"},
+		{"sockets counted", "TestLimitMemoryInSockets", "internal/sandbox/cgroup/sockets.go", "memory.kmem.tcp.limit_in_bytes", "none"},
 		{"sockets watched", "TestLimitMemoryInSockets", wait, "j.group.CountsSocketsApart()", "false"},
 		{"no volume in the template", "TestOnlyTrustedCodeRunsInTheTemplate", trust, "!slices.Contains(targets, m.Target)", "len(targets) >= 0"},
 		{"no other file in the template", "TestOnlyTrustedCodeRunsInTheTemplate", trust, "!p.preloads(moduleOf(file.Path))", "false"},
 		{"no tree in the template", "TestATreesPythonIsNoTemplate", "jail/pool.go", " && s.pythonIsTheHosts()", ""},
-		without("step's deadline", "TestStepsTimeoutHoldsWhileTheSupervisorIsStopped", "internal/pid1/reap.go", "call(sysKill, everyone, sigStop"),
+		without("step's deadline", "TestStepsTimeoutHoldsWhileTheSupervisorIsStopped", "internal/sandbox/pid1/reap.go", "call(sysKill, everyone, sigStop"),
 		{"output limit", "TestLimitOutput", "jail/streams.go", "transcript.Length > s.maxOutput", "false"},
 	}
 }

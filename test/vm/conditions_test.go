@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/gojail/gojail/internal/doctor"
+	"github.com/gojail/gojail/internal/front/doctor"
 	"github.com/gojail/gojail/internal/testenv"
 	"github.com/gojail/gojail/jail"
 	"github.com/gojail/gojail/seccomp"

@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/gojail/gojail/internal/doctor"
+	"github.com/gojail/gojail/internal/front/doctor"
 	"github.com/gojail/gojail/internal/testenv"
 	"github.com/gojail/gojail/jail"
 )

@@ -3,7 +3,7 @@ package vm
 import (
 	"testing"
 
-	"github.com/gojail/gojail/internal/doctor"
+	"github.com/gojail/gojail/internal/front/doctor"
 	"github.com/gojail/gojail/jail"
 )
 

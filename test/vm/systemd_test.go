@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/gojail/gojail/internal/doctor"
+	"github.com/gojail/gojail/internal/front/doctor"
 )
 
 func service(options string) scene {

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/gojail/gojail/internal/bench"
-	"github.com/gojail/gojail/internal/printable"
+	"github.com/gojail/gojail/internal/front/bench"
+	"github.com/gojail/gojail/internal/text/printable"
 )
 
 const (

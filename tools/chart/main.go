@@ -10,7 +10,7 @@ import (
 	"io"
 	"os"
 
-	"github.com/gojail/gojail/internal/bench"
+	"github.com/gojail/gojail/internal/front/bench"
 )
 
 func main() {

@@ -1,0 +1,67 @@
+package options
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+
+	"github.com/gojail/gojail/internal/text/suggest"
+	"github.com/gojail/gojail/internal/text/units"
+	"github.com/gojail/gojail/jail"
+)
+
+var limitNames = [...]string{"memory", "pids-limit", "cpus", "cpu-time", "timeout", "max-output"}
+
+// SetLimit reads one limit, named as its flag is. The error starts with the name.
+func SetLimit(limits *jail.Limits, name, text string) (err error) {
+	const longest = 64
+	if len(name) > longest || len(text) > longest {
+		return fmt.Errorf("%.20s: %.20q... is too long to be a limit", name, text)
+	}
+	positive := true // to a Spec, 0 would mean the default
+	switch name {
+	case "memory":
+		limits.Memory, err = units.ParseSize(text)
+		positive = limits.Memory > 0
+	case "max-output":
+		limits.MaxOutput, err = units.ParseSize(text)
+		positive = limits.MaxOutput > 0
+	case "pids-limit":
+		if limits.Pids, err = strconv.Atoi(strings.TrimSpace(text)); err != nil {
+			err = fmt.Errorf("%q is not a whole number, such as 64", text)
+		}
+		positive = limits.Pids > 0
+	case "cpus":
+		if limits.CPUs, err = strconv.ParseFloat(strings.TrimSpace(text), 64); err != nil || math.IsNaN(limits.CPUs) {
+			err = fmt.Errorf("%q is not a number, such as 2 or 0.5", text)
+		}
+		positive = limits.CPUs > 0
+	case "cpu-time":
+		limits.CPUTime, err = units.ParseDuration(text)
+	case "timeout":
+		if limits.Timeout, err = units.ParseDuration(text); limits.Timeout == 0 {
+			limits.Timeout = jail.NoTimeout
+		}
+	default:
+		return fmt.Errorf("%q is no limit%s; the limits are %s", name, DidYouMean("", name, limitNames[:]), strings.Join(limitNames[:], ", "))
+	}
+	if err == nil && !positive {
+		err = errors.New("it must be above 0: this limit cannot be turned off")
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", name, err)
+	}
+	return nil
+}
+
+// DidYouMean is the part of a message that suggests the known word nearest to word, if any is near.
+func DidYouMean(prefix, word string, known []string) string {
+	if closest := suggest.Closest(word, known); closest != "" {
+		return " (did you mean " + prefix + closest + "?)"
+	}
+	return ""
+}
+
+func checkLimit(name, text string) error { return SetLimit(&jail.Limits{}, name, text) }

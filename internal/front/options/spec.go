@@ -1,0 +1,187 @@
+package options
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/gojail/gojail/internal/front/config"
+	"github.com/gojail/gojail/internal/text/units"
+	"github.com/gojail/gojail/jail"
+	"github.com/gojail/gojail/seccomp"
+)
+
+// Spec applies --config to the parsed flags, and returns the jail that they describe.
+func (o *Jail) Spec() (spec jail.Spec, err error) {
+	if o.config != "" {
+		if err := applyConfig(o.flags, o.config); err != nil {
+			return spec, err
+		}
+	}
+	if err := refuseEmptyValues(o.flags); err != nil {
+		return spec, err
+	}
+	spec = jail.Spec{
+		Dir: o.workdir, User: o.user, OutputDir: o.output, Python: o.python, Preload: splitLists(o.preload),
+		Network: jail.Network{
+			AllowHosts: splitLists(o.allowHosts), AddHosts: o.addHosts,
+			UpstreamProxy: o.upstreamProxy, AllowECH: o.allowECH,
+		},
+		Seccomp: jail.Seccomp{Allow: splitLists(o.allowSyscalls), TraceDenied: o.traceDenied},
+		RootFS:  o.rootFS, Image: o.image, Isolation: keyword(o.isolation), Policy: o.policy, Audit: auditLog(o.audit),
+		CgroupParent: o.cgroupParent, RequireCgroups: o.requireCgroups,
+	}
+	for _, read := range [...]func(*jail.Spec) error{o.readLimits, o.readMounts, o.readEnvironment, o.readLabels, o.readProfile, o.docker.check} {
+		if err := read(&spec); err != nil {
+			return spec, err
+		}
+	}
+	return spec, nil
+}
+
+func keyword(text string) string { return strings.ToLower(strings.TrimSpace(text)) }
+
+func splitLists(lists []string) (items []string) {
+	for _, list := range lists {
+		for item := range strings.SplitSeq(list, ",") {
+			items = append(items, strings.TrimSpace(item))
+		}
+	}
+	return items
+}
+
+func auditLog(flag string) string {
+	switch {
+	case flag == "":
+		return jail.DefaultAudit
+	case keyword(flag) == "off":
+		return ""
+	case flag == jail.DefaultAudit:
+		return "./" + flag
+	}
+	return flag
+}
+
+func (o *Jail) readLimits(spec *jail.Spec) error {
+	for i, text := range [...]string{o.memory, o.pids, o.cpus, o.cpuTime, o.timeout, o.maxOutput} {
+		if text == "" {
+			continue
+		}
+		if err := SetLimit(&spec.Limits, limitNames[i], text); err != nil {
+			return fmt.Errorf("--%w", err)
+		}
+	}
+	return nil
+}
+
+func (o *Jail) readMounts(spec *jail.Spec) error {
+	for _, text := range o.volumes {
+		volume, err := parseVolume(text)
+		if err != nil {
+			return err
+		}
+		spec.Volumes = append(spec.Volumes, volume)
+	}
+	for _, text := range o.tmpfs {
+		tmpfs, err := parseTmpfs(text)
+		if err != nil {
+			return fmt.Errorf("--tmpfs %s: %w", text, err)
+		}
+		spec.Tmpfs = append(spec.Tmpfs, tmpfs)
+	}
+	return nil
+}
+
+// parseVolume reads from the right, so that the host's path may have a colon in it.
+func parseVolume(text string) (volume jail.Volume, err error) {
+	parts := strings.Split(text, ":")
+	if last := parts[len(parts)-1]; len(parts) > 1 && !strings.HasPrefix(last, "/") {
+		volume.Mode, parts = jail.Mode(keyword(last)), parts[:len(parts)-1]
+		if !slices.Contains([]jail.Mode{jail.ReadOnly, jail.ReadWrite, jail.CopyOnWrite}, volume.Mode) {
+			return volume, fmt.Errorf("--volume %s: %q is neither an absolute path in the jail nor one of ro, rw and cow; write it as ./data:/data:ro", text, last)
+		}
+	}
+	if len(parts) > 1 {
+		volume.Jail, parts = parts[len(parts)-1], parts[:len(parts)-1]
+		if volume.Jail == "" {
+			return volume, fmt.Errorf("--volume %s has no path in the jail: write it as ./data:/data:ro", text)
+		}
+	}
+	volume.Host = strings.Join(parts, ":")
+	return volume, nil
+}
+
+func parseTmpfs(text string) (tmpfs jail.Tmpfs, err error) {
+	var settings string
+	tmpfs.Path, settings, _ = strings.Cut(text, ":")
+	for setting := range strings.SplitSeq(settings, ",") {
+		switch name, value, _ := strings.Cut(keyword(setting), "="); strings.TrimSpace(name) {
+		case "size":
+			if tmpfs.Size, err = units.ParseSize(value); err != nil {
+				return tmpfs, err
+			} else if tmpfs.Size == 0 {
+				return tmpfs, errors.New("the size must be above 0")
+			}
+		case "noexec":
+			tmpfs.NoExec = true
+		case "", "rw", "exec", "nosuid", "nodev": // the defaults
+		default:
+			return tmpfs, fmt.Errorf("the option %q is not supported: only size=N and noexec are, as in /tmp:size=16m", setting)
+		}
+	}
+	return tmpfs, nil
+}
+
+func (o *Jail) readEnvironment(spec *jail.Spec) error {
+	for _, name := range o.envFiles {
+		pairs, err := config.ReadEnvFile(name, os.LookupEnv)
+		if err != nil {
+			return err
+		}
+		spec.Env = append(spec.Env, pairs...)
+	}
+	for _, pair := range o.env {
+		if pair == "" || strings.Contains(pair, "=") {
+			spec.Env = append(spec.Env, pair)
+		} else if value, set := os.LookupEnv(pair); set {
+			spec.Env = append(spec.Env, pair+"="+value)
+		}
+	}
+	return nil
+}
+
+func (o *Jail) readLabels(spec *jail.Spec) error {
+	labels := o.labels
+	if o.name != "" {
+		labels = append(slices.Clip(labels), "name="+o.name)
+	}
+	for _, label := range labels {
+		key, value, _ := strings.Cut(label, "=")
+		if key == "" {
+			return fmt.Errorf("--label %q has no key: write it as agent=builder", label)
+		}
+		if spec.Labels == nil {
+			spec.Labels = map[string]string{}
+		}
+		spec.Labels[key] = value
+	}
+	return nil
+}
+
+func (o *Jail) readProfile(spec *jail.Spec) error {
+	if o.seccomp == "" {
+		return nil
+	}
+	file, err := os.Open(o.seccomp)
+	if err == nil {
+		defer file.Close()
+		spec.Seccomp.Profile, err = io.ReadAll(io.LimitReader(file, seccomp.MaxProfileSize+1))
+	}
+	if err != nil {
+		return fmt.Errorf("--seccomp needs a profile in Docker's JSON format: %w", err)
+	}
+	return nil
+}
