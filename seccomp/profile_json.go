@@ -8,6 +8,8 @@ import (
 	"io"
 	"slices"
 	"strings"
+
+	"github.com/gojail/gojail/internal/text/decode"
 )
 
 // MaxProfileSize is the largest profile accepted, in bytes.
@@ -51,10 +53,10 @@ func decodeProfile(data []byte) (*profile, error) {
 	if len(data) > MaxProfileSize {
 		return nil, fmt.Errorf("larger than the limit of %d MiB", MaxProfileSize>>20)
 	}
+	data = decode.Text(data)
 	if bytes.IndexByte(data, 0) >= 0 {
-		return nil, errors.New("it is UTF-16 or binary: save it as UTF-8 JSON")
+		return nil, errors.New("it is binary, or UTF-16 with no byte order mark: save it as UTF-8 JSON")
 	}
-	data = bytes.TrimPrefix(data, []byte("\uFEFF"))
 	decoder := json.NewDecoder(bytes.NewReader(data))
 	decoder.DisallowUnknownFields()
 	var decoded profile

@@ -2,6 +2,7 @@ package seccomp
 
 import (
 	"bytes"
+	"encoding/binary"
 	"encoding/json"
 	"math"
 	"math/rand/v2"
@@ -9,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"unicode/utf16"
 
 	"golang.org/x/sys/unix"
 )
@@ -54,6 +56,8 @@ func TestProfile(t *testing.T) {
 	expect(t, Options{Profile: fixture(t)}, expectations)
 	windows := append([]byte("\uFEFF"), bytes.ReplaceAll(fixture(t), []byte("\n"), []byte("\r\n"))...)
 	expect(t, Options{Profile: windows}, expectations)
+	wide, _ := binary.Append(nil, binary.LittleEndian, utf16.Encode(bytes.Runes(windows)))
+	expect(t, Options{Profile: wide}, expectations)
 	expect(t, Options{Profile: fixture(t), Allow: []string{"mount"}}, each("mount", args{}, allowed))
 	if got := mustBuild(t, amd64, Options{Profile: fixture(t)}).Flags(); got != unix.SECCOMP_FILTER_FLAG_LOG {
 		t.Errorf("flags are %#x", got)
@@ -87,7 +91,7 @@ func TestBadProfilesAreRefusedByName(t *testing.T) {
 		{"{}", "defaultAction: the action is missing"},
 		{"[]", "JSON object"},
 		{"{\n,}", "line 2"},
-		{"\xff\xfe{\x00", "UTF-16"},
+		{"{\x00}\x00", "UTF-16"},
 		{allowAll + allowAll, "text follows"},
 		{allowAll + strings.Repeat(" ", MaxProfileSize), "1 MiB"},
 		{`{"defaultAction": "SCMP_ACT_NOTIFY"}`, "SCMP_ACT_NOTIFY is not supported"},

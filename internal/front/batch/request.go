@@ -104,22 +104,22 @@ func (r *request) set(name string, value json.RawMessage) (err error) {
 	case "command":
 		job.Command, err = words(value, `a list of strings, such as ["ls", "-l"]`)
 	case "code":
-		return decode(value, &job.Code, "a string")
+		return unmarshal(value, &job.Code, "a string")
 	case "language":
-		err = decode(value, &job.Language, "a string")
+		err = unmarshal(value, &job.Language, "a string")
 		job.Language = strings.TrimSpace(job.Language)
 	case "session":
 		if job.Session, err = scalar(value); err == nil && job.Session == "" {
 			err = errors.New("it must be a name, not empty")
 		}
 	case "close":
-		return decode(value, &r.close, "true or false")
+		return unmarshal(value, &r.close, "true or false")
 	case "stdin":
 		var text string
-		err = decode(value, &text, "a string")
+		err = unmarshal(value, &text, "a string")
 		job.Stdin = []byte(text)
 	case "stdin_base64":
-		return decode(value, &job.Stdin, "a string in base64")
+		return unmarshal(value, &job.Stdin, "a string in base64")
 	case "env":
 		return r.setEnv(value)
 	case "labels":
@@ -134,7 +134,7 @@ func (r *request) set(name string, value json.RawMessage) (err error) {
 	return err
 }
 
-func decode(value json.RawMessage, into any, expected string) error {
+func unmarshal(value json.RawMessage, into any, expected string) error {
 	if json.Unmarshal(value, into) != nil {
 		return errors.New("it must be " + expected)
 	}

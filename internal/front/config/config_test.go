@@ -132,7 +132,7 @@ func FuzzLoad(f *testing.F) {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
-		text, err := decode(data)
+		text, err := normalise(string(data))
 		if err != nil {
 			return
 		}

@@ -161,7 +161,7 @@ func (a *archive) decodeFile(name string, document any) (v1.Hash, error) {
 		err = checkDocumentSize(int64(len(text)))
 	}
 	if err == nil {
-		err = decode(text, document)
+		err = decodeJSON(text, document)
 	}
 	if err != nil {
 		return v1.Hash{}, fmt.Errorf("%s: %w", name, err)

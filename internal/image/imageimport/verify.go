@@ -12,6 +12,7 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
 	"github.com/gojail/gojail/internal/image/imagestore"
+	"github.com/gojail/gojail/internal/text/decode"
 	"github.com/gojail/gojail/internal/text/units"
 )
 
@@ -72,11 +73,11 @@ func decodeVerified(open opener, want v1.Descriptor, document any) error {
 	if err := copyVerified(&text, open, want); err != nil {
 		return err
 	}
-	return decode(text.Bytes(), document)
+	return decodeJSON(text.Bytes(), document)
 }
 
-func decode(text []byte, document any) error {
-	if err := json.Unmarshal(bytes.TrimPrefix(text, []byte("\ufeff")), document); err != nil {
+func decodeJSON(text []byte, document any) error {
+	if err := json.Unmarshal(decode.Text(text), document); err != nil {
 		return fmt.Errorf("it is not the JSON expected: %w", err)
 	}
 	return nil

@@ -7,13 +7,13 @@ import (
 	"os"
 	"strconv"
 	"time"
+
+	"github.com/gojail/gojail/internal/text/decode"
 )
 
 const (
 	windowSize = 8 << 10
 	glance     = 512 // holds a summary, unless the labels are long
-
-	byteOrderMark = "\ufeff" // an editor may have added one
 )
 
 // part is one file of a log, read backwards through a window.
@@ -97,16 +97,16 @@ func statedSize(tail []byte) (int64, bool) {
 	return int64(before) + int64(len(tail)-at), closed && err == nil
 }
 
-// head returns up to the first n bytes of the line.
+// head returns up to the first n bytes of the line, without the mark that an editor may have added.
 func (s span) head(n int64) []byte {
 	if s.size > maxRecord {
 		return nil
 	}
-	return bytes.TrimPrefix(s.part.read(s.start, s.start+min(n, s.size)), []byte(byteOrderMark))
+	return bytes.TrimPrefix(s.part.read(s.start, s.start+min(n, s.size)), []byte(decode.Mark))
 }
 
 func (s span) blank() bool {
-	return s.size == 0 || s.size == int64(len(byteOrderMark)) && len(s.head(s.size)) == 0
+	return s.size == 0 || s.size == int64(len(decode.Mark)) && len(s.head(s.size)) == 0
 }
 
 // summary returns nil if the line is not a version 1 record.

@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/gojail/gojail/internal/text/decode"
 )
 
 const (
@@ -112,7 +114,7 @@ func readFile(path string, limit int64) (text string, ok bool) {
 	if err != nil || !info.Mode().IsRegular() || info.Size() > limit {
 		return "", false
 	}
-	return strings.TrimPrefix(readStart(path, int(info.Size())), "\ufeff"), true
+	return decode.Text(readStart(path, int(info.Size()))), true
 }
 
 // setting returns the value of key among lines of the form "key = value".

@@ -57,6 +57,7 @@ func TestPyenv(t *testing.T) {
 		{files: files{"pyenv/version": ""}, want: "system"},
 		{files: files{"home/.python-version": "3.12.2"}, want: "3.12.2"},
 		{files: files{local: "\ufeff# pinned\r\n\r\n  3.12 # why\r\n"}, want: "3.12.10"},
+		{files: files{local: "\xff\xfe3\x00.\x009\x00\r\x00\n\x00", "pyenv/version": "3.12"}, want: "3.9.2"},
 		{files: files{local: "3.12"}, env: "PYENV_VERSION=3.9", want: "3.9.2"},
 		{files: files{"x/.python-version": "3.12.2"}, env: "PYENV_DIR=@/x", want: "3.12.2"},
 		{files: files{local: "bare\n3.12.2\n3.9.2"}, want: "3.12.2"},

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/gojail/gojail/internal/text/decode"
 )
 
 // Extract returns the program in reply, which is Markdown or plain code, with "\n" for line endings.
@@ -44,12 +46,12 @@ func Extract(reply, language string) (code string, lang Language, err error) {
 		describe(blocks), names(wanted))
 }
 
-// normalise removes a byte order mark and a model's reasoning, and ends every line with "\n".
+// normalise decodes a reply, removes a model's reasoning, and ends every line with "\n".
 func normalise(reply string) (string, error) {
-	if strings.HasPrefix(reply, "\xff\xfe") || strings.HasPrefix(reply, "\xfe\xff") {
-		return "", errors.New("the input is UTF-16: convert it to UTF-8")
+	text := decode.Text(reply)
+	if decode.IsUTF16(reply) && strings.ContainsAny(text, "\ufffd\x00") {
+		return "", errors.New("the input is damaged UTF-16, or UTF-32: convert it to UTF-8")
 	}
-	text := strings.TrimPrefix(reply, "\ufeff")
 	text = strings.ReplaceAll(strings.ReplaceAll(text, "\r\n", "\n"), "\r", "\n")
 	if strings.HasPrefix(strings.TrimSpace(text), "<think>") {
 		_, text, _ = strings.Cut(text, "</think>")

@@ -57,6 +57,14 @@ func TestExtract(t *testing.T) {
 	}
 }
 
+func TestUTF16IsDecodedAndOtherBytesAreKept(t *testing.T) {
+	for reply, want := range map[string]string{"\xff\xfe\xe9\x00\r\x00\n\x00": "é\n", "\ufeff# caf\xe9\n": "# caf\xe9\n"} {
+		if code, _, err := Extract(reply, ""); code != want || err != nil {
+			t.Errorf("Extract(%q) = %q, %v", reply, code, err)
+		}
+	}
+}
+
 func TestPlainCodeMayQuoteAFence(t *testing.T) {
 	for _, c := range []struct{ language, code string }{
 		{"", "# it's ´here´\ndoc = \"\"\"\n´´´python\nprint(1)\n´´´\n\"\"\"\nprint(doc, '´')\n"},
@@ -75,7 +83,8 @@ func TestNothingToRun(t *testing.T) {
 	for _, c := range []struct{ reply, language, want string }{
 		{" \n", "", "no code"},
 		{"<think>\n´´´py\ndraft\n´´´", "", "no code"},
-		{"\xff\xfex\x00", "", "UTF-16"},
+		{"\xff\xfex\x00\x3d\xd8", "", "damaged UTF-16"},
+		{"\xff\xfe\x00\x00x\x00\x00\x00", "", "UTF-32"},
 		{"´´´rust\nx\n´´´\n´´´\n1\n´´´", "", `("rust", unlabelled)`},
 		{"´´´console\n$ ls\n´´´", "", `"console"`},
 		{"´´´\n$ ls\n´´´", "", "samples of output"},
