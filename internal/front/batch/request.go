@@ -13,6 +13,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/gojail/gojail/internal/front/options"
+	"github.com/gojail/gojail/internal/text/suggest"
 	"github.com/gojail/gojail/jail"
 )
 
@@ -219,7 +220,7 @@ func (r *request) setLimits(value json.RawMessage) error {
 	limits, err := scalars(value)
 	seen := map[string]bool{}
 	for _, key := range slices.Sorted(maps.Keys(limits)) {
-		name, text := strings.ReplaceAll(strings.ToLower(strings.TrimSpace(key)), "_", "-"), limits[key]
+		name, text := suggest.Fold(key), limits[key]
 		if seen[name] {
 			return fmt.Errorf("%s is given twice", name)
 		}

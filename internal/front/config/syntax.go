@@ -1,36 +1,27 @@
 package config
 
 import (
-	"errors"
+	"cmp"
 	"slices"
 	"strings"
 	"unicode/utf8"
 
-	"github.com/pelletier/go-toml/v2/unstable"
-
 	"github.com/gojail/gojail/internal/text/units"
 )
 
-// syntaxError gives the parser's error its line and, for the usual slips, a remedy.
-func syntaxError(parser *unstable.Parser, keys []string) error {
-	text := string(parser.Data())
-	at := len(text)
-	if err, ok := errors.AsType[*unstable.ParserError](parser.Error()); ok && len(err.Highlight) > 0 {
-		at = int(parser.Range(err.Highlight).Offset)
-	}
-	at = min(at, len(strings.TrimRight(text, "\n")))
-	number := 1 + strings.Count(text[:at], "\n")
-	line, _, _ := strings.Cut(text[strings.LastIndexByte(text[:at], '\n')+1:], "\n")
-	if advice := remedy(line, parser.Error().Error(), keys); advice != "" {
-		return lineError(number, "%s", advice)
-	}
-	return lineError(number, "not valid TOML: %v", parser.Error())
+// syntaxError gives a remedy for the usual slips.
+func syntaxError(text string, line int, fault error, keys []string) error {
+	lines := strings.Split(strings.TrimRight(text, "\n"), "\n")
+	line = min(line, len(lines))
+	complaint := strings.TrimPrefix(fault.Error(), "toml: ")
+	return lineError(line, "%s", cmp.Or(remedy(lines[line-1], complaint, keys), "not valid TOML: "+complaint))
 }
 
 func remedy(line, complaint string, keys []string) string {
 	key, value, assigned := strings.Cut(line, "=")
 	value, _, _ = strings.Cut(value, "#")
 	key, value = strings.TrimSpace(key), strings.TrimSpace(value)
+	isFlag := slices.Contains(keys, flagName(key))
 	switch {
 	case !utf8.ValidString(line):
 		return "the line is not UTF-8: save the file as UTF-8"
@@ -46,9 +37,9 @@ func remedy(line, complaint string, keys []string) string {
 		return ""
 	case strings.HasPrefix(value, "“") || strings.HasPrefix(value, "‘"):
 		return `the quotes are curly: use straight ones (")`
-	case slices.Contains(keys, flagName(key)) && (strings.EqualFold(value, "true") || strings.EqualFold(value, "false")):
+	case isFlag && (strings.EqualFold(value, "true") || strings.EqualFold(value, "false")):
 		return "write " + key + " = " + strings.ToLower(value) + ", in lower case"
-	case slices.Contains(keys, flagName(key)) && isQuantity(value): // Any other value may be a secret.
+	case isFlag && isQuantity(value): // Any other value may be a secret.
 		return "the value needs quotes: write " + key + ` = "` + value + `"`
 	}
 	return `the value needs quotes: write ` + key[:min(len(key), 60)] + ` = "..."`

@@ -6,7 +6,7 @@ import "strings"
 // Closest returns the known name nearest to word, or "" if none is near.
 // Letter case and the choice of _ or - do not count. A tie goes to the earlier name.
 func Closest(word string, known []string) string {
-	word = fold(word)
+	word = Fold(word)
 	if word == "" {
 		return ""
 	}
@@ -16,7 +16,7 @@ func Closest(word string, known []string) string {
 			continue
 		}
 		// Replacing every letter is no likeness.
-		if n := edits(word, fold(name)); n < fewest && n < len(word) {
+		if n := edits(word, Fold(name)); n < fewest && n < len(word) {
 			best, fewest = name, n
 		}
 	}
@@ -24,14 +24,15 @@ func Closest(word string, known []string) string {
 		return best
 	}
 	for _, name := range known {
-		if other := fold(name); abbreviates(word, other) || abbreviates(other, word) {
+		if other := Fold(name); abbreviates(word, other) || abbreviates(other, word) {
 			return name
 		}
 	}
 	return ""
 }
 
-func fold(s string) string {
+// Fold spells a name as flags are spelled: in lower case, with - for _.
+func Fold(s string) string {
 	return strings.ReplaceAll(strings.ToLower(strings.TrimSpace(s)), "_", "-")
 }
 
