@@ -8,17 +8,22 @@ LDFLAGS = -s -w -X main.version=$(VERSION)
 
 .PHONY: build install test test-python test-vm lint soak bench wheel dist clean
 
-# -E starts a jail's init before the Go runtime. Without it gojail works the same, but slower.
+# Two builds of one program, in one file. The lean one starts fast, and carries the full one, which is linked
+# at other addresses (-T, -R). The entry points (-E) are described in internal/sandbox/pid1/entry.go.
 build:
-	$(BUILD) -ldflags '$(LDFLAGS) -E=_rt0_gojail' -o $(BIN)/ ./cmd/gojail ./cmd/gojail-mcp
-	$(BUILD) -ldflags '$(LDFLAGS)' -o $(BIN)/ ./cmd/gojail-image ./cmd/gojail-tls
-	@# As the linker leaves it in the page cache, it starts slower than an installed copy would.
-	@cp $(BIN)/gojail $(BIN)/.gojail && mv -f $(BIN)/.gojail $(BIN)/gojail
+	$(BUILD) -ldflags '$(LDFLAGS) -E=_rt0_gojail_lean' -tags lean -o $(BIN)/.lean ./cmd/gojail
+	$(BUILD) -ldflags '$(LDFLAGS) -E=_rt0_gojail_full -T=0x10001000 -R=0x10000' -o $(BIN)/.full ./cmd/gojail
+	GOARCH= CGO_ENABLED=0 go run -trimpath ./tools/carry $(BIN)/.lean $(BIN)/.full $(BIN)/gojail
+	@rm $(BIN)/.lean $(BIN)/.full
+	$(call link,$(BIN))
+
+link = ln -sf gojail $(1)/gojail-mcp && ln -sf gojail $(1)/gojail-image
 
 # Does not build, since sudo often has no Go on its PATH.
 install:
 	@test -x $(BIN)/gojail || $(MAKE) build
-	install -D -m 755 -t $(DESTDIR)$(PREFIX)/bin $(BIN)/gojail $(BIN)/gojail-*
+	install -D -m 755 -t $(DESTDIR)$(PREFIX)/bin $(BIN)/gojail
+	$(call link,$(DESTDIR)$(PREFIX)/bin)
 	$(call generate,man,man/man1/gojail.1)
 	$(call generate,bash,bash-completion/completions/gojail)
 	$(call generate,zsh,zsh/site-functions/_gojail)
@@ -37,6 +42,7 @@ test-vm:
 
 lint:
 	go vet -tags libseccomp,install ./...
+	go vet -tags lean ./cmd/gojail
 	GOARCH=arm64 go vet ./...
 	golangci-lint run
 	ruff check .

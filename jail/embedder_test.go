@@ -38,6 +38,7 @@ func buildEmbedder(t *testing.T, env string, flags ...string) string {
 const (
 	describeInit = `grep -E '^(Threads|CapEff|Seccomp):' /proc/1/status`
 	confinedInit = "Threads:\t1\nCapEff:\t0000000000000000\nSeccomp:\t2\n"
+	entryPoint   = "-ldflags=-E=_rt0_gojail"
 )
 
 func TestEmbedder(t *testing.T) {
@@ -45,9 +46,12 @@ func TestEmbedder(t *testing.T) {
 		cgo   bool
 		flags []string
 	}{
-		"pure Go":     {},
-		"cgo":         {cgo: true},
-		"not inlined": {flags: []string{"-gcflags=github.com/gojail/gojail/internal/sandbox/pid1=-N -l"}}, // as for a debugger
+		"pure Go":                    {},
+		"cgo":                        {cgo: true},
+		"not inlined":                {flags: []string{"-gcflags=github.com/gojail/gojail/internal/sandbox/pid1=-N -l"}}, // as for a debugger
+		"entry point":                {flags: []string{entryPoint}},
+		"entry point, cgo":           {cgo: true, flags: []string{entryPoint}},
+		"entry point, race detector": {cgo: true, flags: []string{entryPoint, "-race"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -63,6 +67,19 @@ func TestEmbedder(t *testing.T) {
 				t.Errorf("%v: %s", err, output)
 			}
 		})
+	}
+}
+
+// The gojail command forks its init at once on such arguments, but they are the embedder's own.
+func TestEmbeddersArgumentsAreNotRead(t *testing.T) {
+	t.Parallel()
+	binary := buildEmbedder(t, "CGO_ENABLED=0", entryPoint)
+	for _, args := range [][]string{{"run", "--", "x"}, {"eval"}, {"--allow-host", "a", "--", "x"}} {
+		embedder := exec.CommandContext(t.Context(), binary, args...)
+		embedder.Env = append(os.Environ(), "LOOK_FOR_CHILDREN=1")
+		if output, err := embedder.CombinedOutput(); err != nil || string(output) != "no child processes\n" {
+			t.Errorf("%q: %v: %s", args, err, output)
+		}
 	}
 }
 

@@ -2,8 +2,8 @@
 
     python3 python/build_wheel.py --bin bin --out dist
 
-The binaries go in as the wheel's scripts, so the `gojail` command starts no Python. This is
-also the build backend that pyproject.toml names, which builds a wheel without them.
+The binary goes in as one of the wheel's scripts, so the `gojail` command starts no Python. This
+is also the build backend that pyproject.toml names, which builds a wheel without it.
 """
 
 from __future__ import annotations
@@ -35,6 +35,11 @@ Requires-Dist: smolagents; extra == "smolagents"
 """
 MACHINES = {62: "x86_64", 183: "aarch64"}  # by ELF's e_machine
 PT_INTERP = 3
+# A wheel cannot hold a link, so gojail-mcp and gojail-image are this.
+LINK = """\
+#!/bin/sh
+self=$(command -p readlink -f -- "$0") && exec "${{self%/*}}/gojail" {verb} "$@"
+"""
 
 
 def machine_of(binary: Path) -> str:
@@ -50,22 +55,18 @@ def machine_of(binary: Path) -> str:
     return MACHINES[machine]
 
 
-def platforms_of(binaries: list[Path]) -> list[str]:
-    machines = {machine_of(binary) for binary in binaries}
-    if len(machines) > 1:
-        raise ValueError(f"the binaries are for {' and '.join(sorted(machines))}: build them all for one")
-    systems = "manylinux2014", "manylinux_2_17", "musllinux_1_1"
-    return [f"{system}_{machine}" for machine in machines for system in systems] or ["any"]
-
-
-def write_wheel(directory: Path, version: str, binaries: list[Path]) -> Path:
-    platforms, info = platforms_of(binaries), f"gojail-{version}.dist-info"
+def write_wheel(directory: Path, version: str, binary: Path | None) -> Path:
+    info, platforms, scripts = f"gojail-{version}.dist-info", ["any"], {}
+    if binary:
+        machine, path_of_gojail = machine_of(binary), f"gojail-{version}.data/scripts/gojail"
+        platforms = [f"{system}_{machine}" for system in ("manylinux2014", "manylinux_2_17", "musllinux_1_1")]
+        scripts = {f"{path_of_gojail}-{verb}": LINK.format(verb=verb).encode() for verb in ("image", "mcp")}
+        scripts[path_of_gojail] = binary.read_bytes()
     modules = [*sorted(SOURCE.glob("gojail/**/*.py")), SOURCE / "gojail/py.typed"]
     files = {module.relative_to(SOURCE).as_posix(): module.read_bytes() for module in modules}
-    scripts = {f"gojail-{version}.data/scripts/{binary.name}": binary.read_bytes() for binary in binaries}
     files.update(scripts)
     files[f"{info}/METADATA"] = METADATA.format(version=version).encode()
-    wheel = f"Wheel-Version: 1.0\nGenerator: gojail\nRoot-Is-Purelib: {'false' if binaries else 'true'}\n"
+    wheel = f"Wheel-Version: 1.0\nGenerator: gojail\nRoot-Is-Purelib: {'false' if binary else 'true'}\n"
     files[f"{info}/WHEEL"] = (wheel + "".join(f"Tag: py3-none-{platform}\n" for platform in platforms)).encode()
     record = "".join(f"{name},sha256={digest(content)},{len(content)}\n" for name, content in files.items())
     files[f"{info}/RECORD"] = f"{record}{info}/RECORD,,\n".encode()
@@ -86,27 +87,23 @@ def digest(content: bytes) -> str:
 
 def build_wheel(wheel_directory: str, config_settings: object = None, metadata_directory: object = None) -> str:
     """The hook that pip calls."""
-    return write_wheel(Path(wheel_directory), VERSION, []).name
+    return write_wheel(Path(wheel_directory), VERSION, None).name
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description="Build a wheel that holds the gojail binary and its companions.")
-    parser.add_argument("--bin", type=Path, default=Path("bin"), help="where `make build` put them (default: bin)")
+    parser = argparse.ArgumentParser(description="Build a wheel that holds the gojail binary.")
+    parser.add_argument("--bin", type=Path, default=Path("bin"), help="where `make build` put it (default: bin)")
     parser.add_argument("--out", type=Path, default=Path("dist"), help="where to write it (default: dist)")
     parser.add_argument("--version", default="", help=f"such as 1.2.3 or v1.2.3-rc1 (default: {VERSION})")
     args = parser.parse_args()
     version = re.fullmatch(r"v?(\d+(?:\.\d+)*)(?:-?(a|b|rc)\.?(\d+))?", args.version or VERSION, re.ASCII)
     if not version:
         parser.error(f"{args.version!r} is not a version such as 1.2.3 or v1.2.3-rc1")
-    for name in "gojail", "gojail-tls":
-        if not os.access(args.bin / name, os.X_OK):
-            parser.error(f"{args.bin / name} is missing: run `make build` first")
+    binary = args.bin / "gojail"
+    if not os.access(binary, os.X_OK):
+        parser.error(f"{binary} is missing: run `make build` first")
     try:
-        print(
-            write_wheel(
-                args.out, "".join(version.groups("")), [args.bin / "gojail", *sorted(args.bin.glob("gojail-*"))]
-            )
-        )
+        print(write_wheel(args.out, "".join(version.groups("")), binary))
     except (OSError, ValueError) as error:
         sys.exit(f"cannot build the wheel: {error}")
 

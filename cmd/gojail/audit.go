@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/gojail/gojail/internal/front/options"
 	"github.com/gojail/gojail/internal/oversight/audit"
 )
 
@@ -22,30 +23,25 @@ type auditOptions struct {
 	json             bool
 }
 
-// auditFlags is for completions and the manual page.
-func auditFlags() *pflag.FlagSet { return new(auditOptions).flags() }
-
-func (o *auditOptions) flags() *pflag.FlagSet {
-	flags := newFlags(auditUsage)
+func auditCommand() (*pflag.FlagSet, action) {
+	var o auditOptions
+	flags := options.NewFlagSet(auditUsage)
 	flags.SetInterspersed(true)
 	flags.StringVar(&o.path, "audit", "", "read the log in `FILE` (default $XDG_STATE_HOME/gojail/audit.jsonl)")
-	flags.StringSliceVar(&o.statuses, "status", nil, "only runs with this `STATUS`: "+strings.Join(audit.Statuses(), ", "))
+	flags.StringSliceVar(&o.statuses, "status", nil,
+		"only runs with this `STATUS`: "+strings.Join(audit.Statuses(), ", "))
 	flags.StringArrayVar(&o.labels, "label", nil, "only runs with the label `KEY=VALUE`")
 	flags.StringVar(&o.since, "since", "", "only runs since `WHEN`: an age (1h, 7d) or a date (2026-01-31)")
 	flags.IntVarP(&o.last, "last", "n", 20, "only the latest `N` runs; 0 for all")
 	flags.BoolVar(&o.json, "json", false, "print the records as JSON Lines")
-	return flags
+	return withParsed(flags, func([]string) int { return o.run(flags) })
 }
 
-func auditCommand(args []string) int {
-	var o auditOptions
-	flags := o.flags()
-	if exit, ok := parse(flags, args); !ok {
-		return exit
-	}
+func (o *auditOptions) run(flags *pflag.FlagSet) int {
 	report, err := o.print(flags.Args())
 	if report.Skipped > 0 {
-		fmt.Fprintf(os.Stderr, "gojail: lines skipped because they are damaged or from a newer gojail: %d\n", report.Skipped)
+		fmt.Fprintf(os.Stderr, "gojail: lines skipped because they are damaged or from a newer gojail: %d\n",
+			report.Skipped)
 	}
 	if err != nil {
 		return fail(err)

@@ -31,7 +31,7 @@ func TestAuditCommand(t *testing.T) {
 			t.Fatal(err)
 		}
 		os.Stdout, os.Stderr = out, out
-		exit := auditCommand(strings.Fields(c.args))
+		exit := dispatch(strings.Fields("audit " + c.args))
 		os.Stdout, os.Stderr = stdout, stderr
 		out.Close()
 		if got, _ := os.ReadFile(out.Name()); exit != c.exit || !strings.Contains(string(got), c.want) {

@@ -34,30 +34,24 @@ var errReaderGone = errors.New("nothing reads the results any more")
 // shutdownLimit is how long a stalled reader can hold up a batch that was told to end.
 const shutdownLimit = 10 * time.Second
 
-func batchFlags() *pflag.FlagSet {
-	flags, _ := newBatchFlags()
-	return flags
-}
-
-func newBatchFlags() (*pflag.FlagSet, *options.Pool) {
-	flags := newFlags(batchUsage)
+func batchCommand() (*pflag.FlagSet, action) {
+	flags := options.NewFlagSet(batchUsage)
 	flags.Bool("json", true, "") // always so
 	flags.Lookup("json").Hidden = true
-	return flags, options.AddPool(flags)
+	described := options.AddPool(flags)
+	return withParsed(flags, func([]string) int {
+		if flags.NArg() > 0 {
+			return fail(fmt.Errorf("batch reads its requests from stdin: gojail batch < %s", flags.Arg(0)))
+		}
+		spec, poolOptions, err := described.Spec()
+		if err != nil {
+			return fail(err)
+		}
+		return serveBatch(spec, poolOptions)
+	})
 }
 
-func batchCommand(args []string) int {
-	flags, o := newBatchFlags()
-	if exitCode, ok := parse(flags, args); !ok {
-		return exitCode
-	}
-	if flags.NArg() > 0 {
-		return fail(fmt.Errorf("batch reads its requests from stdin: gojail batch < %s", flags.Arg(0)))
-	}
-	spec, poolOptions, err := o.Spec()
-	if err != nil {
-		return fail(err)
-	}
+func serveBatch(spec jail.Spec, poolOptions jail.PoolOptions) int {
 	ctx, stop := context.WithCancelCause(context.Background())
 	defer stop(nil)
 	received := stopOnSignal(stop)
@@ -110,7 +104,8 @@ func stopWithCaller(stop context.CancelCauseFunc) {
 		watched = append(watched, unix.PollFd{Fd: int32(pidfd), Events: unix.POLLIN})
 	}
 	for ready := 0; ready <= 0 && err != unix.ESRCH; {
-		if ready, err = unix.Poll(watched, -1); err != nil && err != unix.EINTR {
+		ready, err = unix.Poll(watched, -1)
+		if err != nil && err != unix.EINTR {
 			return
 		}
 	}

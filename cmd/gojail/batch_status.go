@@ -24,7 +24,8 @@ type batchStatus struct {
 }
 
 func newBatchStatus() *batchStatus {
-	s := &batchStatus{onTerminal: isTerminal(2) && !isTerminal(0), line: statusline.Line{Terminal: os.Stderr}, begun: time.Now()}
+	s := &batchStatus{onTerminal: isTerminal(2) && !isTerminal(0), begun: time.Now()}
+	s.line.Terminal = os.Stderr
 	if info, err := os.Stdin.Stat(); err == nil && info.Mode().IsRegular() {
 		s.inputSize = info.Size()
 	}
@@ -65,7 +66,8 @@ func (s *batchStatus) draw() {
 		filled := int(share * width)
 		bar = strings.Repeat("█", filled) + strings.Repeat("░", width-filled) + fmt.Sprintf(" %3.0f%%", 100*share)
 	}
-	s.line.Show("", "%s  %d jobs, %d failed, %.0f/s", bar, s.done, s.failed, float64(s.done)/time.Since(s.begun).Seconds())
+	rate := float64(s.done) / time.Since(s.begun).Seconds()
+	s.line.Show("", "%s  %d jobs, %d failed, %.0f/s", bar, s.done, s.failed, rate)
 }
 
 func (s *batchStatus) finish(complete bool) {

@@ -1,3 +1,5 @@
+//go:build !lean
+
 package main
 
 import (
@@ -13,6 +15,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/gojail/gojail/internal/front/bench"
+	"github.com/gojail/gojail/internal/front/options"
 	"github.com/gojail/gojail/internal/front/statusline"
 	"github.com/gojail/gojail/internal/text/units"
 )
@@ -35,28 +38,26 @@ type benchOptions struct {
 	json bool
 }
 
-func benchFlags() *pflag.FlagSet { return new(benchOptions).flags() }
-
-func (o *benchOptions) flags() *pflag.FlagSet {
-	flags := newFlags(benchUsage)
-	flags.StringSliceVar(&o.Sections, "only", nil, "measure only this `SECTION`: "+strings.Join(bench.Sections(), ", "))
-	flags.StringSliceVar(&o.Peers, "peers", nil, "compare only with this `PEER`: "+strings.Join(bench.Peers(), ", ")+" or none")
-	flags.IntVarP(&o.Runs, "runs", "n", 0, "time `N` runs, and fewer of the slow peers (default: up to 300, as time allows)")
+func benchCommand() (*pflag.FlagSet, action) {
+	var o benchOptions
+	flags := options.NewFlagSet(benchUsage)
+	flags.StringSliceVar(&o.Sections, "only", nil,
+		"measure only this `SECTION`: "+strings.Join(bench.Sections(), ", "))
+	flags.StringSliceVar(&o.Peers, "peers", nil,
+		"compare only with this `PEER`: "+strings.Join(bench.Peers(), ", ")+" or none")
+	flags.IntVarP(&o.Runs, "runs", "n", 0,
+		"time `N` runs, and fewer of the slow peers (default: up to 300, as time allows)")
 	flags.StringVar(&o.gap, "gap", "0", "wait `TIME` before each run, so that the machine goes idle")
-	flags.IntVarP(&o.Concurrency, "concurrency", "j", 0, "measure throughput with `N` runs at a time (default: one for each processor)")
+	flags.IntVarP(&o.Concurrency, "concurrency", "j", 0,
+		"measure throughput with `N` runs at a time (default: one for each processor)")
 	flags.StringVar(&o.Image, "image", "", "also time the stored image `REF`")
 	flags.StringVar(&o.Baseline, "baseline", "", "also time the build of gojail in `FILE`")
 	flags.StringVar(&o.Python, "python", "", "the interpreter for warm jobs, by name or `PATH` (default python3)")
 	flags.BoolVar(&o.json, "json", false, "print the report, with every sample, as JSON")
-	return flags
+	return withParsed(flags, func([]string) int { return o.run(flags) })
 }
 
-func benchCommand(args []string) int {
-	var o benchOptions
-	flags := o.flags()
-	if exitCode, ok := parse(flags, args); !ok {
-		return exitCode
-	}
+func (o *benchOptions) run(flags *pflag.FlagSet) int {
 	if err := o.read(flags); err != nil {
 		return fail(err)
 	}
@@ -85,7 +86,8 @@ func benchCommand(args []string) int {
 
 // read completes the options from the parsed flags.
 func (o *benchOptions) read(flags *pflag.FlagSet) (err error) {
-	if o.Command = flags.Args(); len(o.Command) > 0 && flags.ArgsLenAtDash() != 0 {
+	o.Command = flags.Args()
+	if len(o.Command) > 0 && flags.ArgsLenAtDash() != 0 {
 		return fmt.Errorf("to time a command, put -- before it: gojail bench -- %.200s", strings.Join(o.Command, " "))
 	}
 	flags.Visit(func(flag *pflag.Flag) {
@@ -96,7 +98,8 @@ func (o *benchOptions) read(flags *pflag.FlagSet) (err error) {
 	if err != nil {
 		return err
 	}
-	if o.Gap, err = units.ParseDuration(o.gap); err != nil {
+	o.Gap, err = units.ParseDuration(o.gap)
+	if err != nil {
 		return fmt.Errorf("--gap: %w", err)
 	}
 	o.Gojail, err = os.Executable()

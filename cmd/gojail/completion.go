@@ -1,14 +1,16 @@
+//go:build !lean
+
 package main
 
 import (
 	"errors"
-	"os/exec"
 	"strings"
 
 	"github.com/spf13/pflag"
 
-	"github.com/gojail/gojail/internal/companion"
+	"github.com/gojail/gojail/internal/front/image"
 	"github.com/gojail/gojail/internal/front/manual"
+	"github.com/gojail/gojail/internal/front/options"
 )
 
 const completionUsage = `gojail completion bash|zsh|fish|man
@@ -21,53 +23,37 @@ Examples:
   gojail completion fish > ~/.config/fish/completions/gojail.fish
   gojail completion man | man -l -`
 
-func completionFlags() *pflag.FlagSet {
-	flags := newFlags(completionUsage)
+func completionCommand() (*pflag.FlagSet, action) {
+	flags := options.NewFlagSet(completionUsage)
 	flags.SetInterspersed(true)
-	flags.Bool("words", false, "for the scripts: complete the last of the words after --")
+	words := flags.Bool("words", false, "for the scripts: complete the last of the words after --")
 	flags.Lookup("words").Hidden = true
-	return flags
-}
-
-func completionCommand(args []string) int {
-	flags := completionFlags()
-	if exitCode, ok := parse(flags, args); !ok {
-		return exitCode
-	}
-	if flags.Changed("words") {
-		return printText(manual.Complete(documentedCommands(), flags.Args()))
-	}
-	switch strings.Join(flags.Args(), " ") {
-	case "bash":
-		return printText(manual.Bash)
-	case "zsh":
-		return printText(manual.Zsh)
-	case "fish":
-		return printText(manual.Fish)
-	case "man":
-		return printText(manual.ManPage(documentedCommands(), overview(), currentVersion()))
-	}
-	return fail(errors.New("name one of bash, zsh, fish and man, as in: gojail completion bash"))
+	return withParsed(flags, func([]string) int {
+		if *words {
+			return printText(manual.Complete(documentedCommands(), flags.Args()))
+		}
+		switch strings.Join(flags.Args(), " ") {
+		case "bash":
+			return printText(manual.Bash)
+		case "zsh":
+			return printText(manual.Zsh)
+		case "fish":
+			return printText(manual.Fish)
+		case "man":
+			return printText(manual.ManPage(documentedCommands(), overview(), currentVersion()))
+		}
+		return fail(errors.New("name one of bash, zsh, fish and man, as in: gojail completion bash"))
+	})
 }
 
 func documentedCommands() (all []manual.Command) {
 	for _, c := range commands() {
 		documented := manual.Command{Name: c.name, Summary: c.summary}
-		if c.flags != nil {
-			documented.Flags = c.flags()
-		} else {
-			documented.Help = func(verb ...string) string { return companionHelp("gojail-"+c.name, verb) }
+		documented.Flags, _ = c.declare()
+		if c.name == "image" {
+			documented.VerbFlags = image.VerbFlags()
 		}
 		all = append(all, documented)
 	}
 	return all
-}
-
-func companionHelp(name string, verb []string) string {
-	path, err := companion.Find(name)
-	if err != nil {
-		return ""
-	}
-	help, _ := exec.Command(path, append(verb, "--help")...).Output()
-	return string(help)
 }

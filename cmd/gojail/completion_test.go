@@ -11,7 +11,6 @@ import (
 	"testing"
 
 	"github.com/spf13/pflag"
-	"golang.org/x/sys/unix"
 
 	"github.com/gojail/gojail/internal/testenv"
 )
@@ -29,14 +28,7 @@ func buildOntoPath(t *testing.T, flagsAndPackages ...string) {
 
 // startOnTerminal returns the user's end of the program's new controlling terminal.
 func startOnTerminal(t *testing.T, program *exec.Cmd) *os.File {
-	user, err := os.OpenFile("/dev/ptmx", os.O_RDWR|unix.O_NOCTTY, 0)
-	testenv.Check(t, err)
-	t.Cleanup(func() { user.Close() })
-	testenv.Check(t, unix.IoctlSetPointerInt(int(user.Fd()), unix.TIOCSPTLCK, 0))
-	number, err := unix.IoctlGetUint32(int(user.Fd()), unix.TIOCGPTN)
-	testenv.Check(t, err)
-	terminal, err := os.OpenFile(fmt.Sprint("/dev/pts/", number), os.O_RDWR|unix.O_NOCTTY, 0)
-	testenv.Check(t, err)
+	user, terminal := testenv.Terminal(t)
 	defer terminal.Close()
 	program.Stdin, program.Stdout, program.Stderr = terminal, terminal, terminal
 	program.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Setctty: true}
@@ -55,16 +47,17 @@ var completedLines = []string{
 	"gojail eval rep\tly.md",
 	"gojail --seccomp=prof\tile.json",
 	"gojail --output re\tsults",
-	"gojail -- gojail-im\tage",
+	"gojail -- goja\til",
 	"gojail -- cat prof\tile.json",
 	"gojail audit sh\tow",
 	"gojail image imp\tort",
 	"gojail image list --j\tson",
+	"gojail mcp --always\t-structured",
 	"gojail completion z\tsh",
 }
 
 func TestCompletionManPageAndVersion(t *testing.T) {
-	buildOntoPath(t, "-ldflags=-s -w -X main.version=1.2.3-test", ".", "../gojail-image")
+	buildOntoPath(t, "-ldflags=-s -w -X main.version=1.2.3-test", ".")
 	t.Chdir(testenv.Tree(t, map[string]string{"reply.md": "", "profile.json": "", "results/": ""}))
 	t.Setenv("HOME", t.TempDir())
 	t.Setenv("TERM", "dumb")
@@ -138,10 +131,9 @@ func testManPage(t *testing.T) {
 	page := strings.Join(strings.Fields(string(shown)), " ")
 	wanted := []string{"gojail - runs hostile code", "gojail 1.2.3-test", "gojail image pull", "124 for a timeout", "gojail -- python -c 'print(6 * 7)'"}
 	for _, c := range commands() {
-		if wanted = append(wanted, c.summary[1:]); c.flags == nil {
-			continue
-		}
-		c.flags().VisitAll(func(flag *pflag.Flag) {
+		wanted = append(wanted, c.summary[1:])
+		flags, _ := c.declare()
+		flags.VisitAll(func(flag *pflag.Flag) {
 			if value, usage := pflag.UnquoteUsage(flag); !flag.Hidden {
 				wanted = append(wanted, strings.Join(strings.Fields("--"+flag.Name+" "+value+" "+usage), " "))
 			}

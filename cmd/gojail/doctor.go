@@ -1,14 +1,17 @@
+//go:build !lean
+
 package main
 
 import (
 	"context"
 	"encoding/json"
 	"errors"
-	"strings"
+	"os"
 
 	"github.com/spf13/pflag"
 
 	"github.com/gojail/gojail/internal/front/doctor"
+	"github.com/gojail/gojail/internal/front/options"
 )
 
 const doctorUsage = `gojail doctor [flags]
@@ -16,42 +19,32 @@ const doctorUsage = `gojail doctor [flags]
 Runs small jails against each wall, times a start, and prints the remedy for
 whatever this host lacks. Exits 0 if jails work, even with warnings, and 1 if not.`
 
-type doctorOptions struct {
-	cgroupParent string
-	json         bool
-}
-
-func doctorFlags() *pflag.FlagSet { return new(doctorOptions).flags() }
-
-func (o *doctorOptions) flags() *pflag.FlagSet {
-	flags := newFlags(doctorUsage)
-	flags.StringVar(&o.cgroupParent, "cgroup-parent", "", "try the jails under `CGROUP`")
-	flags.BoolVar(&o.json, "json", false, "print the report as one line of JSON")
-	return flags
-}
-
-func doctorCommand(args []string) int {
-	var o doctorOptions
-	flags := o.flags()
-	if exitCode, ok := parse(flags, args); !ok {
-		return exitCode
-	}
-	if flags.NArg() > 0 {
-		return fail(errors.New("doctor takes no arguments"))
-	}
-	report := doctor.Examine(context.Background(), o.cgroupParent)
-	var text strings.Builder
-	if o.json {
-		encoder := json.NewEncoder(&text)
-		encoder.SetEscapeHTML(false)
-		if err := encoder.Encode(report); err != nil {
-			return fail(err)
+func doctorCommand() (*pflag.FlagSet, action) {
+	flags := options.NewFlagSet(doctorUsage)
+	cgroupParent := flags.String("cgroup-parent", "", "try the jails under `CGROUP`")
+	asJSON := flags.Bool("json", false, "print the report as one line of JSON")
+	return withParsed(flags, func([]string) int {
+		if flags.NArg() > 0 {
+			return fail(errors.New("doctor takes no arguments"))
 		}
+		return printFindings(doctor.Examine(context.Background(), *cgroupParent), *asJSON)
+	})
+}
+
+func printFindings(report doctor.Report, asJSON bool) int {
+	var err error
+	if asJSON {
+		encoder := json.NewEncoder(os.Stdout)
+		encoder.SetEscapeHTML(false)
+		err = encoder.Encode(report)
 	} else {
-		text.WriteString(report.Text())
+		_, err = os.Stdout.WriteString(report.Text())
 	}
-	if exitCode := printText(text.String()); exitCode != 0 || report.OK {
-		return exitCode
+	switch {
+	case err != nil:
+		return fail(err)
+	case !report.OK:
+		return 1
 	}
-	return 1
+	return 0
 }

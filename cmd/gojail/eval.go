@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/gojail/gojail/internal/front/options"
 	"github.com/gojail/gojail/internal/plan/snippet"
 	"github.com/gojail/gojail/jail"
 )
@@ -25,41 +27,30 @@ Examples:
 
 const maxReply = 16 << 20
 
-type evalOptions struct {
-	runOptions
-	language string
-}
-
-func evalFlags() *pflag.FlagSet { return new(evalOptions).flags() }
-
-func (o *evalOptions) flags() *pflag.FlagSet {
-	flags := o.runOptions.flags(evalUsage)
+func evalCommand() (*pflag.FlagSet, action) {
+	flags := options.NewFlagSet(evalUsage)
 	flags.SetInterspersed(true)
-	flags.StringVarP(&o.language, "lang", "l", "", "the `LANGUAGE`: python, javascript, bash or sql (default: the fence's, or python)")
-	o.jail.AddPreload()
+	asJSON := flags.Bool("json", false, jsonUsage)
+	described := options.AddJail(flags)
+	language := flags.StringP("lang", "l", "",
+		"the `LANGUAGE`: python, javascript, bash or sql (default: the fence's, or python)")
+	described.AddPreload()
 	flags.Lookup("preload").Hidden = true // accepted, but one run has nothing to gain from it
-	return flags
+	return withParsed(flags, func([]string) int {
+		spec, err := described.Spec()
+		if err == nil {
+			err = readCode(&spec, *language, flags.Args())
+		}
+		if err != nil {
+			return refuse(err, *asJSON)
+		}
+		return runSpec(spec, *asJSON)
+	})
 }
 
-func evalCommand(args []string) int {
-	var o evalOptions
-	flags := o.flags()
-	if exitCode, ok := parse(flags, args); !ok {
-		return exitCode
-	}
-	spec, err := o.jail.Spec()
-	if err == nil {
-		err = o.readCode(&spec, flags.Args())
-	}
-	if err != nil {
-		return refuse(err, o.json)
-	}
-	return runSpec(spec, o.json)
-}
-
-func (o *evalOptions) readCode(spec *jail.Spec, files []string) (err error) {
-	if o.language != "" { // before waiting for input
-		if _, err := snippet.Lookup(o.language); err != nil {
+func readCode(spec *jail.Spec, language string, files []string) (err error) {
+	if language != "" { // before waiting for input
+		if _, err := snippet.Lookup(language); err != nil {
 			return err
 		}
 	}
@@ -68,11 +59,13 @@ func (o *evalOptions) readCode(spec *jail.Spec, files []string) (err error) {
 	case len(files) > 1:
 		return errors.New("eval takes one FILE, or reads stdin")
 	case len(files) == 1 && files[0] != "-":
-		if source, err = os.Open(files[0]); err != nil {
+		source, err = os.Open(files[0])
+		if err != nil {
 			return fmt.Errorf("cannot read the code: %w; FILE is a path, and code itself goes to stdin", err)
 		}
 		defer source.Close()
 		spec.Stdin = callersStdin()
+		language = cmp.Or(language, languageOf(files[0]))
 	}
 	reply, err := io.ReadAll(io.LimitReader(source, maxReply+1))
 	if err != nil {
@@ -80,16 +73,16 @@ func (o *evalOptions) readCode(spec *jail.Spec, files []string) (err error) {
 	} else if len(reply) > maxReply {
 		return errors.New("the code is over the limit of 16 MiB: pass data in a volume, with -v")
 	}
-	spec.Code, spec.Language, err = jail.ExtractCode(string(reply), o.languageOf(files))
+	spec.Code, spec.Language, err = jail.ExtractCode(string(reply), language)
 	return err
 }
 
 // languageOf lets a source file's extension stand in for --lang.
-func (o *evalOptions) languageOf(files []string) string {
-	if o.language == "" && len(files) == 1 {
-		if language, err := snippet.Lookup(strings.TrimPrefix(filepath.Ext(files[0]), ".")); err == nil && filepath.Ext(files[0]) != "" {
-			return language.Name
-		}
+func languageOf(file string) string {
+	extension := filepath.Ext(file)
+	language, err := snippet.Lookup(strings.TrimPrefix(extension, "."))
+	if err != nil || extension == "" {
+		return ""
 	}
-	return o.language
+	return language.Name
 }

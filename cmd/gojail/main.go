@@ -5,12 +5,15 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/spf13/pflag"
 
+	"github.com/gojail/gojail/internal/front/fullbuild"
 	"github.com/gojail/gojail/internal/front/options"
-	"github.com/gojail/gojail/internal/text/printable"
+	"github.com/gojail/gojail/jail"
 )
 
 const exitFailure = 125
@@ -18,30 +21,38 @@ const exitFailure = 125
 // A command is one of gojail's verbs.
 type command struct {
 	name, summary string
-	run           func(args []string) (exitCode int)
-	flags         func() *pflag.FlagSet // nil if a companion has them
+	declare       declaration // nil if only the full build has it
 }
+
+// A declaration makes a command's flags, named by its usage text, and the function that runs it.
+type declaration func() (*pflag.FlagSet, action)
+
+type action = func(args []string) (exitCode int)
 
 // commands is a function, since a table that refers to its own users cannot be initialised.
 func commands() []command {
 	return []command{
-		{"run", "run one command (the default)", runCommand, runFlags},
-		{"eval", "run a snippet, or the code in a model's Markdown reply", evalCommand, evalFlags},
-		{"batch", "run jobs from JSON Lines on stdin, each in a fresh jail", batchCommand, batchFlags},
-		{"explain", "print the plan for a command, and run nothing", explainCommand, explainFlags},
-		{"doctor", "try each wall on this host, and say what is missing", doctorCommand, doctorFlags},
-		{"bench", "measure start-up and throughput beside other sandboxes", benchCommand, benchFlags},
-		{"audit", "list and show past runs", auditCommand, auditFlags},
-		{"image", "pull, import, list and remove images", companionCommand("gojail-image"), nil},
-		{"mcp", "serve agents over the Model Context Protocol", companionCommand("gojail-mcp"), nil},
-		{"completion", "print a shell's completion script", completionCommand, completionFlags},
-		{"version", "print the version", versionCommand, versionFlags},
+		{"run", "run one command (the default)", runCommand},
+		{"eval", "run a snippet, or the code in a model's Markdown reply", evalCommand},
+		{"batch", "run jobs from JSON Lines on stdin, each in a fresh jail", batchCommand},
+		{"explain", "print the plan for a command, and run nothing", explainCommand},
+		{"doctor", "try each wall on this host, and say what is missing", doctorCommand},
+		{"bench", "measure start-up and throughput beside other sandboxes", benchCommand},
+		{"audit", "list and show past runs", auditCommand},
+		{"image", "pull, import, list and remove images", imageCommand},
+		{"mcp", "serve agents over the Model Context Protocol", mcpCommand},
+		{"completion", "print a shell's completion script", completionCommand},
+		{"version", "print the version", versionCommand},
 	}
 }
 
 func main() {
 	reserveStack(false)
-	os.Exit(dispatch(os.Args[1:]))
+	args := os.Args[1:]
+	if name := filepath.Base(os.Args[0]); name == "gojail-mcp" || name == "gojail-image" { // links to gojail
+		args = slices.Insert(args, 0, strings.TrimPrefix(name, "gojail-"))
+	}
+	os.Exit(dispatch(args))
 }
 
 func dispatch(args []string) int {
@@ -54,24 +65,33 @@ func dispatch(args []string) int {
 	case args[0] == "help":
 		return dispatch([]string{args[1], "--help"})
 	case args[0] == "--version":
-		return versionCommand(nil)
+		return dispatch([]string{"version"})
 	}
-	if c, found := findCommand(args[0]); found {
-		return c.run(args[1:])
+	c, found := findCommand(args[0])
+	if found {
+		args = args[1:]
 	}
-	return runCommand(args)
+	switch {
+	case c.name == "run" && len(args) > 1 && args[0] == "--": // declaring the flags would take 2% of the run
+		return runSpec(jail.Spec{Command: args[1:], Stdin: callersStdin(), Audit: jail.DefaultAudit}, false)
+	case c.declare == nil:
+		return fail(fullbuild.Require())
+	}
+	_, run := c.declare()
+	return run(args)
 }
 
+// findCommand returns run if no command has the name.
 func findCommand(name string) (command, bool) {
 	all := commands()
-	if i := slices.IndexFunc(all, func(c command) bool { return c.name == name }); i >= 0 {
-		return all[i], true
-	}
-	return command{}, false
+	i := slices.IndexFunc(all, func(c command) bool { return c.name == name })
+	return all[max(i, 0)], i >= 0
 }
 
 func overview() string {
-	text := "gojail runs hostile code in a Linux jail, in milliseconds.\n\n" + options.Help(runFlags()) + "\nCommands (each has --help):\n"
+	flags, _ := runCommand()
+	text := "gojail runs hostile code in a Linux jail, in milliseconds.\n\n" +
+		options.Help(flags) + "\nCommands (each has --help):\n"
 	for _, c := range commands() {
 		text += fmt.Sprintf("  %-11s %s\n", c.name, c.summary)
 	}
@@ -82,18 +102,18 @@ program is denied or not executable, and 127 if it is not found.
 `
 }
 
-func newFlags(usage string) *pflag.FlagSet { return options.NewFlagSet(usage) }
-
-// parse reports whether the command should go on, or else how to exit.
-func parse(flags *pflag.FlagSet, args []string) (exitCode int, ok bool) {
-	err := options.Parse(flags, args)
-	switch {
-	case errors.Is(err, pflag.ErrHelp):
-		return printText(options.Help(flags)), false
-	case err != nil:
-		return refuse(err, asksForJSON(flags, args)), false
+// withParsed completes a declaration: run is called once the flags are parsed.
+func withParsed(flags *pflag.FlagSet, run action) (*pflag.FlagSet, action) {
+	return flags, func(args []string) int {
+		err := options.Parse(flags, args)
+		switch {
+		case errors.Is(err, pflag.ErrHelp):
+			return printText(options.Help(flags))
+		case err != nil:
+			return refuse(err, asksForJSON(flags, args))
+		}
+		return run(args)
 	}
-	return 0, true
 }
 
 // asksForJSON is for a command line that could not be parsed to its end.
@@ -103,9 +123,4 @@ func asksForJSON(flags *pflag.FlagSet, args []string) bool {
 	}
 	runsAProgram := flags.Lookup("memory") != nil && flags.Lookup("json") != nil
 	return runsAProgram && (slices.Contains(args, "--json") || slices.Contains(args, "--json=true"))
-}
-
-func fail(err error) int {
-	fmt.Fprintln(os.Stderr, "gojail:", printable.Text(err.Error()))
-	return exitFailure
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/gojail/gojail/internal/front/resultjson"
+	"github.com/gojail/gojail/internal/text/printable"
 	"github.com/gojail/gojail/jail"
 )
 
@@ -41,6 +42,19 @@ func refuse(err error, asJSON bool) int {
 		return fail(err)
 	}
 	return report(jail.ResultOf(err), true)
+}
+
+func fail(err error) int {
+	fmt.Fprintln(os.Stderr, "gojail:", printable.Text(err.Error()))
+	return exitFailure
+}
+
+// printText returns the exit code of a command whose whole job is to print text.
+func printText(text string) int {
+	if _, err := fmt.Print(text); err != nil {
+		return fail(err)
+	}
+	return 0
 }
 
 // tell writes to stderr, unless its reader has stalled.

@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"syscall"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -31,38 +30,23 @@ Examples:
   gojail --allow-host example.org -- curl https://example.org
   gojail --timeout 0 -- python                           # a REPL`
 
-type runOptions struct {
-	jail *options.Jail
-	json bool
-}
+const jsonUsage = "capture the output, and print the result as one line"
 
-func runFlags() *pflag.FlagSet { return new(runOptions).flags(runUsage) }
-
-func (o *runOptions) flags(usage string) *pflag.FlagSet {
-	flags := newFlags(usage)
-	flags.BoolVar(&o.json, "json", false, "capture the output, and print the result as one line")
-	o.jail = options.AddJail(flags)
-	return flags
-}
-
-func runCommand(args []string) int {
-	if len(args) > 1 && args[0] == "--" { // declaring the flags would take 2% of the run
-		return runSpec(jail.Spec{Command: args[1:], Stdin: callersStdin(), Audit: jail.DefaultAudit}, false)
-	}
-	var o runOptions
-	flags := o.flags(runUsage)
-	if exitCode, ok := parse(flags, args); !ok {
-		return exitCode
-	}
-	spec, err := o.jail.Spec()
-	if err == nil {
-		spec.Command, err = commandAfterDashes(flags, args)
-	}
-	if err != nil {
-		return refuse(err, o.json)
-	}
-	spec.Stdin = callersStdin()
-	return runSpec(spec, o.json)
+func runCommand() (*pflag.FlagSet, action) {
+	flags := options.NewFlagSet(runUsage)
+	asJSON := flags.Bool("json", false, jsonUsage)
+	described := options.AddJail(flags)
+	return withParsed(flags, func(args []string) int {
+		spec, err := described.Spec()
+		if err == nil {
+			spec.Command, err = commandAfterDashes(flags, args)
+		}
+		if err != nil {
+			return refuse(err, *asJSON)
+		}
+		spec.Stdin = callersStdin()
+		return runSpec(spec, *asJSON)
+	})
 }
 
 func commandAfterDashes(flags *pflag.FlagSet, args []string) ([]string, error) {
@@ -88,7 +72,8 @@ func commandAfterDashes(flags *pflag.FlagSet, args []string) ([]string, error) {
 			command = command[1:]
 		}
 		meant := slices.Concat(given, []string{"--image", words[0], "--"}, command)
-		return nil, fmt.Errorf("an image goes in --image, and the command after --: %s %.1000s", verb, shellquote.Join(meant))
+		return nil, fmt.Errorf("an image goes in --image, and the command after --: %s %.1000s",
+			verb, shellquote.Join(meant))
 	}
 	meant := slices.Concat(given, []string{"--"}, words)
 	return nil, fmt.Errorf("%.60q is not a gojail command%s; to run a program, put -- before it: %s %.1000s",
@@ -106,8 +91,8 @@ func runSpec(spec jail.Spec, asJSON bool) int {
 	if !asJSON {
 		attachOutput(&spec)
 	}
-	signal.Ignore(syscall.SIGPIPE) // a closed reader is then an error on write, not gojail's end
-	signals, err := catch.Start(syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM, syscall.SIGUSR1, syscall.SIGUSR2)
+	signal.Ignore(unix.SIGPIPE) // a closed reader is then an error on write, not gojail's end
+	signals, err := catch.Start(unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM, unix.SIGUSR1, unix.SIGUSR2)
 	if err != nil {
 		return refuse(fmt.Errorf("cannot catch signals: %w", err), asJSON)
 	}

@@ -18,7 +18,7 @@ func TestThePythonSDKsClient(t *testing.T) {
 		testenv.Missing(t, "the Python package mcp, in python3 or $GOJAIL_TEST_MCP_PYTHON")
 	}
 	bin := t.TempDir()
-	build := exec.Command(testenv.Program(t, "go"), "build", "-buildvcs=false", "-o", bin, "../../cmd/gojail", "../../cmd/gojail-mcp")
+	build := exec.Command(testenv.Program(t, "go"), "build", "-buildvcs=false", "-o", bin, "../../cmd/gojail")
 	if output, err := build.CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, output)
 	}

@@ -42,7 +42,8 @@ def test_it_runs_a_job_in_a_clean_venv(wheel, venv):
     outside = {"cwd": venv, "env": clean_environment()}
     assert output_of(venv / "bin/python", "-c", JOB, **outside) == "42\n"
     assert output_of(venv / "bin/gojail", "--", "/bin/echo", "hello", **outside) == "hello\n"
-    assert os.access(venv / "bin/gojail-tls", os.X_OK)
+    for verb in "image", "mcp":
+        assert f"gojail {verb} " in output_of(venv / f"bin/gojail-{verb}", "--help", **outside)
     assert list(venv.glob("lib/*/site-packages/gojail/py.typed"))
 
 
@@ -58,9 +59,8 @@ def test_the_package_alone_uses_the_binary_on_path(binary, venv, tmp_path):
 
 @pytest.mark.parametrize("content", [b"#!/bin/sh\n", Path("/bin/sh").read_bytes()], ids=["script", "dynamic"])
 def test_only_static_binaries_are_packed(content, tmp_path):
-    for name in "gojail", "gojail-tls":
-        (tmp_path / name).write_bytes(content)
-        (tmp_path / name).chmod(0o755)
+    (tmp_path / "gojail").write_bytes(content)
+    (tmp_path / "gojail").chmod(0o755)
     done = subprocess.run([sys.executable, BUILDER, "--bin", tmp_path, "--out", tmp_path], capture_output=True)
     assert b"not a static Linux binary" in done.stderr
     assert not list(tmp_path.glob("*.whl"))

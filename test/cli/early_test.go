@@ -50,3 +50,25 @@ func TestTheForkedInitKeepsNothingOfTheCallers(t *testing.T) {
 	_, _ = io.Copy(io.Discard, stdout)
 	harness.WantExit(t, cmd, 0)
 }
+
+// The lean build has forked an init by the time it finds that the config needs the full one.
+func TestAHandOverKeepsTheNameAndLeavesNoChild(t *testing.T) {
+	t.Parallel()
+	config := testenv.Tree(t, map[string]string{"proxy.toml": `allow-host = ["a.test"]`}) + "/proxy.toml"
+	cmd := harness.Command(t, "--config", config, "--timeout", "0", "--", "/bin/sh", "-c", "echo; read _; true")
+	stdin, err := cmd.StdinPipe()
+	testenv.Check(t, err)
+	stdout, err := cmd.StdoutPipe()
+	testenv.Check(t, err)
+	testenv.Check(t, cmd.Start())
+	_, err = stdout.Read(make([]byte, 1))
+	testenv.Check(t, err)
+	if name := testenv.Content(t, fmt.Sprintf("/proc/%d/comm", cmd.Process.Pid)); name != "gojail\n" {
+		t.Errorf("ps shows it as %q", name)
+	}
+	if processes := harness.Descendants(cmd.Process.Pid); len(processes) != 2 {
+		t.Errorf("want init and the shell; got %v", processes)
+	}
+	testenv.Check(t, stdin.Close())
+	harness.WantExit(t, cmd, 0)
+}

@@ -16,12 +16,12 @@ import (
 // maxSystemCalls is for one run of /usr/bin/true with every default, in all processes.
 const maxSystemCalls = 850
 
-// Every package that is linked in is paid for at each start.
+// Every package of the lean build is paid for at each start.
 func TestImportsAreOnTheAllowlist(t *testing.T) {
 	t.Parallel()
 	testenv.Heavy(t)
 	harness.DependOnSources()
-	list := exec.Command(testenv.Program(t, "go"), "list", "-deps", harness.Module+"/cmd/gojail")
+	list := exec.Command(testenv.Program(t, "go"), "list", "-tags", "lean", "-deps", harness.Module+"/cmd/gojail")
 	list.Env = append(os.Environ(), "CGO_ENABLED=0")
 	output, err := list.Output()
 	testenv.Check(t, err)

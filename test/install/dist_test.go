@@ -44,6 +44,7 @@ func TestDist(t *testing.T) {
 			wantInstalled(t, prefix, machine, "zsh/site-functions")
 			if arch == runtime.GOARCH {
 				wantWorking(t, prefix+"/bin")
+				wantLinks(t, prefix+"/bin")
 			}
 		})
 		t.Run("package for "+arch, func(t *testing.T) {
@@ -63,6 +64,7 @@ func TestDist(t *testing.T) {
 			wantInstalled(t, root+"/usr", machine, "zsh/vendor-completions")
 			if arch == runtime.GOARCH {
 				wantWorking(t, root+"/usr/bin")
+				wantLinks(t, root+"/usr/bin")
 			}
 			dpkg("--remove", "gojail")
 			if _, err := os.Stat(root + "/usr"); err == nil {

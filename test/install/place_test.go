@@ -70,7 +70,7 @@ func asUser(t *testing.T, program string, args ...string) string {
 	return outputOf(t, command)
 }
 
-// wantWorking uses the gojail in bin, and finds every companion beside it.
+// wantWorking uses the gojail in bin.
 func wantWorking(t *testing.T, bin string) {
 	t.Helper()
 	testenv.Program(t, "/usr/bin/python3")
@@ -85,9 +85,16 @@ func wantWorking(t *testing.T, bin string) {
 		t.Errorf("the version is %q, want %s", got, version)
 	}
 	if got := asUser(t, gojail, "image", "--help"); !strings.Contains(got, "gojail image pull") {
-		t.Errorf("the companion printed %q", got)
+		t.Errorf("the full build printed %q", got)
 	}
-	if got, want := shell(t, bin, "ls | sort"), shell(t, checkout, "git ls-tree --name-only HEAD:cmd | sort"); got != want {
-		t.Errorf("the programs are %q, want %q", got, want)
+}
+
+// wantLinks uses the names that stand for a verb.
+func wantLinks(t *testing.T, bin string) {
+	t.Helper()
+	for _, verb := range []string{"image", "mcp"} {
+		if got := asUser(t, bin+"/gojail-"+verb, "--help"); !strings.Contains(got, "gojail "+verb+" ") {
+			t.Errorf("gojail-%s printed %q", verb, got)
+		}
 	}
 }

@@ -18,7 +18,7 @@ func (r *release) archive(name, arch string) ([]byte, error) {
 
 func (r *release) files(arch string) tree {
 	files := maps.Clone(r.shared)
-	maps.Copy(files, r.programs[arch])
+	files["bin/gojail"], files["bin/gojail-mcp"], files["bin/gojail-image"] = r.programs[arch], nil, nil
 	return files
 }
 
@@ -39,9 +39,12 @@ func (r *release) tarball(top string, files tree) ([]byte, error) {
 			Name: top + name, Size: int64(len(files[name])), Typeflag: tar.TypeReg, Mode: 0o644,
 			ModTime: r.time, Uname: "root", Gname: "root", Format: tar.FormatGNU,
 		}
-		if strings.HasSuffix(header.Name, "/") {
+		switch inBin := path.Base(path.Dir(name)) == "bin"; {
+		case strings.HasSuffix(header.Name, "/"):
 			header.Typeflag, header.Mode = tar.TypeDir, 0o755
-		} else if path.Base(path.Dir(name)) == "bin" {
+		case inBin && files[name] == nil:
+			header.Typeflag, header.Mode, header.Linkname = tar.TypeSymlink, 0o777, "gojail"
+		case inBin:
 			header.Mode = 0o755
 		}
 		if err := w.WriteHeader(header); err != nil {

@@ -14,14 +14,15 @@ import (
 
 var architectures = []string{"amd64", "arm64"}
 
-// A tree is the content of files by their paths. Those in a directory named bin are executable.
+// A tree is the content of files by their paths. In a directory named bin, each is a program, or if nil a
+// link to gojail.
 type tree map[string][]byte
 
 // A release is what gets packed, by paths beneath a prefix such as /usr/local.
 type release struct {
 	version  string
 	time     time.Time
-	programs map[string]tree // by architecture
+	programs map[string][]byte // by architecture
 	shared   tree
 }
 
@@ -36,7 +37,7 @@ func build(version string) (*release, error) {
 		return nil, err
 	}
 	defer os.RemoveAll(scratch)
-	r := &release{version: version, programs: map[string]tree{}}
+	r := &release{version: version, programs: map[string][]byte{}}
 	if r.time, err = sourceDate(); err != nil {
 		return nil, err
 	}
@@ -45,7 +46,7 @@ func build(version string) (*release, error) {
 			return nil, err
 		}
 	}
-	if r.shared, err = licenses(r.programs); err != nil {
+	if r.shared, err = licenses(); err != nil {
 		return nil, err
 	}
 	gojail := filepath.Join(scratch, runtime.GOARCH, "gojail")
@@ -71,15 +72,20 @@ func build(version string) (*release, error) {
 	return r, nil
 }
 
-// compile leaves the flags to the Makefile, and keeps the caller's own Go settings out.
-func compile(version, arch, dir string) (tree, error) {
+// compile leaves the flags to the Makefile.
+func compile(version, arch, dir string) ([]byte, error) {
 	command := exec.Command("make", "-s", "build", "BIN="+dir, "VERSION="+version)
-	command.Env = append(os.Environ(), "MAKEFLAGS=", "GOOS=linux", "GOARCH="+arch, "GOAMD64=v1", "GOARM64=v8.0", "GOFLAGS=-buildvcs=false", "GOWORK=off")
+	command.Env = buildEnvironment(arch)
 	if _, err := output(command); err != nil {
 		return nil, err
 	}
-	programs := tree{}
-	return programs, programs.add("bin", dir, "*")
+	return os.ReadFile(filepath.Join(dir, "gojail"))
+}
+
+// buildEnvironment keeps the caller's own Go settings out.
+func buildEnvironment(arch string) []string {
+	return append(os.Environ(), "MAKEFLAGS=", "GOOS=linux", "GOARCH="+arch, "GOAMD64=v1", "GOARM64=v8.0",
+		"CGO_ENABLED=0", "GOFLAGS=-buildvcs=false", "GOWORK=off")
 }
 
 // add puts the files in dir that match pattern under prefix.

@@ -36,14 +36,17 @@ func (r *release) debianPackage(arch string) ([]byte, error) {
 	installed, sums, kibibytes := tree{}, []byte{}, 0
 	for _, name := range slices.Sorted(maps.Keys(files)) {
 		installed["usr/"+name] = files[name]
-		sums = fmt.Appendf(sums, "%x  usr/%s\n", md5.Sum(files[name]), name)
+		if files[name] != nil { // a link has none
+			sums = fmt.Appendf(sums, "%x  usr/%s\n", md5.Sum(files[name]), name)
+		}
 		kibibytes += (len(files[name]) + 1023) / 1024
 	}
 	data, err := r.tarball("./", installed)
 	if err != nil {
 		return nil, err
 	}
-	metadata, err := r.tarball("./", tree{"control": fmt.Appendf(nil, control, debianVersion(r.version), arch, kibibytes), "md5sums": sums})
+	fields := fmt.Appendf(nil, control, debianVersion(r.version), arch, kibibytes)
+	metadata, err := r.tarball("./", tree{"control": fields, "md5sums": sums})
 	if err != nil {
 		return nil, err
 	}
@@ -58,7 +61,8 @@ func debianVersion(version string) string { return strings.ReplaceAll(version, "
 // appendMember adds a file to an ar archive, whose members start at even offsets.
 func (r *release) appendMember(archive []byte, name string, content []byte) []byte {
 	archive = fmt.Appendf(archive, "%-16s%-12d%-6d%-6d%-8s%-10d`\n", name, r.time.Unix(), 0, 0, "100644", len(content))
-	if archive = append(archive, content...); len(archive)%2 == 1 {
+	archive = append(archive, content...)
+	if len(archive)%2 == 1 {
 		archive = append(archive, '\n')
 	}
 	return archive

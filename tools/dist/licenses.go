@@ -1,37 +1,26 @@
 package main
 
 import (
-	"bytes"
-	"debug/buildinfo"
 	"fmt"
-	"maps"
 	"os/exec"
-	"slices"
 	"strings"
 )
 
-// licenses gathers the terms of Go and of each module in the binaries, which ask to travel with them.
-func licenses(programs map[string]tree) (tree, error) {
-	modules := map[string]bool{}
-	for _, binaries := range programs {
-		for _, binary := range binaries {
-			info, err := buildinfo.Read(bytes.NewReader(binary))
-			if err != nil {
-				return nil, err
-			}
-			for _, module := range info.Deps {
-				modules[module.Path] = true
-			}
-		}
-	}
-	list, err := output(exec.Command("go", slices.AppendSeq([]string{"list", "-m", "-f", "{{.Path}} {{.Dir}}"}, maps.Keys(modules))...))
-	if err != nil {
-		return nil, err
-	}
+// licenses gathers the terms of Go and of each module in the full build, which ask to travel with it.
+func licenses() (tree, error) {
+	const format = "{{with .Module}}{{if not .Main}}{{.Path}} {{.Dir}}{{end}}{{end}}"
 	sources := map[string]string{}
-	for line := range strings.Lines(string(list)) {
-		module, dir, _ := strings.Cut(strings.TrimSuffix(line, "\n"), " ")
-		sources[module] = dir
+	for _, arch := range architectures {
+		command := exec.Command("go", "list", "-deps", "-f", format, "./cmd/gojail")
+		command.Env = buildEnvironment(arch)
+		list, err := output(command)
+		if err != nil {
+			return nil, err
+		}
+		for line := range strings.Lines(string(list)) {
+			module, dir, _ := strings.Cut(strings.TrimSuffix(line, "\n"), " ")
+			sources[module] = dir
+		}
 	}
 	sources["go"] = sources["golang.org/x/sys"] // the same terms, which distributions take out of GOROOT
 	found := tree{}
@@ -43,7 +32,8 @@ func licenses(programs map[string]tree) (tree, error) {
 			}
 		}
 		if len(found) == before {
-			return nil, fmt.Errorf("%s has no licence file in %s: find its terms, and add their file's name to licenses.go", module, dir)
+			return nil, fmt.Errorf("%s has no licence file in %s: find its terms, and add their file's name to licenses.go",
+				module, dir)
 		}
 	}
 	return found, nil

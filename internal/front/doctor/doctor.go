@@ -81,7 +81,6 @@ func (e *examination) examine() Report {
 		{"audit log", auditLog, false},
 		{"gvisor", e.gvisor, true},
 		{"opa", opa, false},
-		{"companions", companions, false},
 	}
 	for _, probe := range probes {
 		check := Check{Status: Skipped, Detail: "no jail starts"}

@@ -9,7 +9,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/gojail/gojail/internal/companion"
 	"github.com/gojail/gojail/internal/oversight/audit"
 	"github.com/gojail/gojail/jail"
 )
@@ -103,18 +102,4 @@ func opa() Check {
 		return found(Absent, "opa is not on PATH; --policy FILE.rego needs it")
 	}
 	return found(OK, "%s", path)
-}
-
-func companions() Check {
-	var missing []string
-	all := []string{"gojail-image", "gojail-mcp", "gojail-tls"}
-	for _, name := range all {
-		if _, err := companion.Find(name); err != nil {
-			missing = append(missing, name)
-		}
-	}
-	if missing != nil {
-		return found(Absent, "not beside gojail or on PATH: %s", strings.Join(missing, ", ")).with("`make install` installs them")
-	}
-	return found(OK, "%s", strings.Join(all, ", "))
 }

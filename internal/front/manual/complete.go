@@ -1,6 +1,7 @@
 package manual
 
 import (
+	"cmp"
 	_ "embed"
 	"slices"
 	"strings"
@@ -45,10 +46,10 @@ func Complete(commands []Command, words []string) string {
 	if named >= 0 {
 		typed = typed[1:]
 	}
-	flags := command.flags()
+	flags := command.Flags
 	open := verbs(command.Name, flags.Name())
 	if len(typed) > 0 && slices.Contains(open, typed[0]) {
-		flags, open = command.flags(typed[0]), nil
+		flags, open = cmp.Or(command.VerbFlags[typed[0]], flags), nil
 	}
 	if dashes := slices.Index(typed, "--"); dashes >= 0 && dashes == len(typed)-1 && !strings.Contains(current, "/") {
 		return offerPrograms

@@ -1,7 +1,6 @@
 package manual
 
 import (
-	"cmp"
 	"fmt"
 	"strings"
 
@@ -24,10 +23,10 @@ func ManPage(commands []Command, overview, version string) string {
 	page.macro("SH SYNOPSIS")
 	synopsis, examples, _ := strings.Cut(shared.Name(), "\n\nExamples:\n")
 	for _, c := range commands[1:] {
-		line := "gojail " + c.Name + " ..."
-		if c.Flags != nil {
-			line, _, _ = strings.Cut(c.Flags.Name(), "\n")
-			line, _, _ = strings.Cut(line, "  ")
+		line, _, _ := strings.Cut(c.Flags.Name(), "\n")
+		line, _, _ = strings.Cut(line, "  ")
+		if c.VerbFlags != nil {
+			line = "gojail " + c.Name + " ..."
 		}
 		synopsis += "\n" + line
 	}
@@ -67,9 +66,9 @@ func (r *roff) text(text string) {
 }
 
 // escape keeps ASCII as it is, so that what a reader copies from the page runs.
-func escape(text string) string {
-	return strings.NewReplacer(`\`, `\e`, "-", `\-`, "'", `\(aq`, `"`, `\(dq`, "`", `\(ga`, "~", `\(ti`, "^", `\(ha`).Replace(text)
-}
+var escape = strings.NewReplacer(
+	`\`, `\e`, "-", `\-`, "'", `\(aq`, `"`, `\(dq`, "`", `\(ga`, "~", `\(ti`, "^", `\(ha`,
+).Replace
 
 func (r *roff) verbatim(text string) {
 	r.macro("EX")
@@ -78,16 +77,15 @@ func (r *roff) verbatim(text string) {
 }
 
 func (r *roff) command(c Command, shared *pflag.FlagSet) {
-	flags := c.flags()
-	usage, _, _ := strings.Cut(flags.Name(), "\nFlags:")
-	for paragraph := range strings.SplitSeq(cmp.Or(usage, "See gojail "+c.Name+" --help."), "\n\n") {
-		if r.macro("PP"); strings.HasPrefix(paragraph, "gojail "+c.Name) || strings.Contains(paragraph, "  ") {
+	for paragraph := range strings.SplitSeq(c.Flags.Name(), "\n\n") {
+		r.macro("PP")
+		if strings.HasPrefix(paragraph, "gojail "+c.Name) || strings.Contains(paragraph, "  ") {
 			r.verbatim(paragraph)
 		} else {
 			r.text(paragraph)
 		}
 	}
-	r.flags(flags, shared)
+	r.flags(c.Flags, shared)
 }
 
 // flags leaves out those that shared describes, if that is most of shared.
@@ -105,7 +103,8 @@ func (r *roff) flags(flags, shared *pflag.FlagSet) {
 	}
 	if inherited {
 		r.macro("PP")
-		if r.text("It takes the OPTIONS above."); lacking != nil {
+		r.text("It takes the OPTIONS above.")
+		if lacking != nil {
 			r.text("It has no " + strings.Join(lacking, ", ") + ".")
 		}
 	}

@@ -1,9 +1,8 @@
 // Package manual derives shell completion and the man page from gojail's commands and their
-// flags, so that neither can drift from --help.
+// flags, so that neither can drift from --help. Only the full build links it, so it costs a run nothing.
 package manual
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/spf13/pflag"
@@ -13,42 +12,11 @@ import (
 type Command struct {
 	Name, Summary string
 
-	// Flags are named by the command's usage text. They are nil if a companion has them.
+	// Flags are named by the command's usage text.
 	Flags *pflag.FlagSet
 
-	// Help asks the companion about itself or one of its verbs. It is empty if that fails.
-	Help func(verb ...string) string
-}
-
-func (c Command) flags(verb ...string) *pflag.FlagSet {
-	if c.Flags != nil {
-		return c.Flags
-	}
-	return flagsInHelp(c.Help(verb...))
-}
-
-// flagsInHelp reads pflag's lines back: "  -m, --memory SIZE   what it does".
-func flagsInHelp(help string) *pflag.FlagSet {
-	flags := pflag.NewFlagSet(help, pflag.ContinueOnError)
-	for line := range strings.Lines(help) {
-		spelling, usage, _ := strings.Cut(strings.TrimSpace(line), "  ")
-		var letter string
-		if len(spelling) > 4 && spelling[0] == '-' && spelling[2:4] == ", " {
-			letter, spelling = spelling[1:2], spelling[4:]
-		}
-		spelling, isFlag := strings.CutPrefix(spelling, "--")
-		name, value, _ := strings.Cut(spelling, " ")
-		name, _, _ = strings.Cut(name, "[") // --json[=true|false]
-		if !isFlag || name == "" || flags.Lookup(name) != nil || flags.ShorthandLookup(letter) != nil {
-			continue
-		}
-		if usage = strings.TrimSpace(usage); value == "" {
-			flags.BoolP(name, letter, false, usage)
-		} else {
-			flags.StringP(name, letter, "", strings.Replace(usage, value, "`"+value+"`", 1))
-		}
-	}
-	return flags
+	// VerbFlags are those of each of its verbs that has its own.
+	VerbFlags map[string]*pflag.FlagSet
 }
 
 func visibleFlags(flags *pflag.FlagSet) (visible []*pflag.Flag) {
@@ -83,8 +51,10 @@ func choices(usage string) []string {
 
 // keywords returns words if all are to be typed as they stand.
 func keywords(words []string) []string {
-	if slices.ContainsFunc(words, func(word string) bool { return word == "" || strings.Trim(word, "abcdefghijklmnopqrstuvwxyz_") != "" }) {
-		return nil
+	for _, word := range words {
+		if word == "" || strings.Trim(word, "abcdefghijklmnopqrstuvwxyz_") != "" {
+			return nil
+		}
 	}
 	return words
 }

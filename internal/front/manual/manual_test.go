@@ -24,13 +24,11 @@ func exampleCommands() []Command {
 	return []Command{
 		{Name: "run", Summary: "run it", Flags: exampleFlags("gojail [flags] -- COMMAND\n\nExamples:\n  gojail -- true")},
 		{Name: "eval", Summary: "evaluate", Flags: exampleFlags("gojail eval [FILE]")},
-		{Name: "image", Summary: "images", Help: func(verb ...string) string {
-			if verb != nil {
-				return "Flags:\n" + exampleFlags("").FlagUsages()
-			}
-			return "Usage:\n  gojail image pull NAME\n  gojail image list|ls\n\nExamples:\n  gojail image example\n"
-		}},
-		{Name: "mcp", Summary: "not installed", Help: func(...string) string { return "" }},
+		{
+			Name: "image", Summary: "images", VerbFlags: map[string]*pflag.FlagSet{"pull": exampleFlags("")},
+			Flags: pflag.NewFlagSet("Usage:\n  gojail image pull NAME\n  gojail image list|ls\n\nExamples:\n  gojail image example\n", 0),
+		},
+		{Name: "mcp", Summary: "no flags", Flags: pflag.NewFlagSet("gojail mcp", 0)},
 	}
 }
 
@@ -75,12 +73,10 @@ func TestUsageIsNeverRoff(t *testing.T) {
 }
 
 func FuzzComplete(f *testing.F) {
-	f.Add("image pull -k ", "  -k, --kind KIND   a KIND: a or b\n  -k, --again\n  --kind\n  -é, --x\n  --\n")
-	f.Add("--=", "gojail image |")
-	f.Fuzz(func(t *testing.T, line, help string) {
-		commands := exampleCommands()
-		commands[2].Help = func(...string) string { return help }
-		kind, _, _ := strings.Cut(Complete(commands, strings.Split(line, " ")), "\n")
+	f.Add("image pull -k ")
+	f.Add("--=")
+	f.Fuzz(func(t *testing.T, line string) {
+		kind, _, _ := strings.Cut(Complete(exampleCommands(), strings.Split(line, " ")), "\n")
 		if !slices.Contains([]string{offerFiles, offerDirectories, offerPrograms, offerWords}, kind+"\n") {
 			t.Errorf("the answer starts with %q", kind)
 		}

@@ -9,15 +9,20 @@ import (
 	"strings"
 
 	"github.com/gojail/gojail/internal/front/config"
+	"github.com/gojail/gojail/internal/front/fullbuild"
 	"github.com/gojail/gojail/internal/text/units"
 	"github.com/gojail/gojail/jail"
 	"github.com/gojail/gojail/seccomp"
 )
 
 // Spec applies --config to the parsed flags, and returns the jail that they describe.
+// The lean build does not return if that jail needs the full one.
 func (o *Jail) Spec() (spec jail.Spec, err error) {
-	if o.config != "" {
-		if err := applyConfig(o.flags, o.config); err != nil {
+	if err := o.readConfig(); err != nil {
+		return spec, err
+	}
+	if len(o.allowHosts) > 0 || len(o.addHosts) > 0 || o.upstreamProxy != "" || o.policy != "" {
+		if err := fullbuild.Require(); err != nil { // before the other files, which may be pipes
 			return spec, err
 		}
 	}
@@ -40,6 +45,19 @@ func (o *Jail) Spec() (spec jail.Spec, err error) {
 		}
 	}
 	return spec, nil
+}
+
+func (o *Jail) readConfig() error {
+	if o.config == "" {
+		return nil
+	}
+	// A pipe may turn out to need the full build, which could not read it again.
+	if info, err := os.Stat(o.config); err == nil && !info.Mode().IsRegular() {
+		if err := fullbuild.Require(); err != nil {
+			return err
+		}
+	}
+	return applyConfig(o.flags, o.config)
 }
 
 func keyword(text string) string { return strings.ToLower(strings.TrimSpace(text)) }

@@ -1,17 +1,36 @@
+#include "go_asm.h"
 #include "textflag.h"
 
 // Stands in for the goroutine. Being zero, it passes every stack check.
 GLOBL noGoroutine<>(SB), NOPTR, $128
 
-// The process's entry point, when linked with -E=_rt0_gojail.
+// The entry points, which entry.go describes.
 TEXT _rt0_gojail(SB), NOSPLIT|NOFRAME, $0
+	JMP enter<>(SB)
+
+TEXT _rt0_gojail_full(SB), NOSPLIT|NOFRAME, $0
+	MOVD $const_fullCommand, R0
+	MOVB R0, ·entryPoint(SB)
+	JMP  enter<>(SB)
+
+TEXT _rt0_gojail_lean(SB), NOSPLIT|NOFRAME, $0
+	MOVD $const_leanCommand, R0
+	MOVB R0, ·entryPoint(SB)
+	JMP  enter<>(SB)
+
+TEXT enter<>(SB), NOSPLIT|NOFRAME, $0
 	MOVD $noGoroutine<>(SB), g
 	MOVD RSP, R0
 	MOVD R0, ·initialStack(SB)
 	SUB  $32, RSP
 	BL   ·beforeRuntime(SB)
 	ADD  $32, RSP
-	JMP  _rt0_arm64_linux(SB)
+	MOVD ·carriedEntry(SB), R0
+	CBZ  R0, own
+	JMP  (R0)
+
+own:
+	JMP _rt0_arm64_linux(SB)
 
 TEXT ·call(SB), NOSPLIT, $0-64
 	MOVD number+0(FP), R8

@@ -3,7 +3,7 @@ package pid1
 import "unsafe"
 
 // Making the namespaces takes about as long as starting the Go runtime, and the two need
-// nothing from each other. So a process that looks as if it will run a jail forks its init
+// nothing from each other. So a command that looks as if it will run a jail forks its init
 // before anything else. At that point it is the bare binary: the fork is as good as an exec,
 // once the arguments and the environment are wiped. An init that is never used exits with us.
 
@@ -14,79 +14,35 @@ type EarlyInit struct {
 }
 
 var (
-	initialStack uintptr // argc, argv, 0, envp, 0
-	early        EarlyInit
-	sockets      [2]int32
-	allowed      [16]uint64 // a bit for each processor
-	processor    uint32
-	unshared     bool
+	early     EarlyInit
+	sockets   [2]int32
+	allowed   [16]uint64 // a bit for each processor
+	processor uint32
+	unshared  bool
 )
 
 // Early returns the init that this process started before its runtime. Only one caller may use it.
 func Early() EarlyInit { return early }
 
-// beforeRuntime is called from the entry point of a binary linked with -E=_rt0_gojail.
+// startEarly forks the init, in which it does not return.
 //
 //go:nosplit
 //go:norace
-func beforeRuntime() {
-	takeOver()
-	if willRunJail() && startEarly() {
+func startEarly() {
+	if forkEarly() {
 		wipeArguments()
 		unshared = call(sysUnshare, Namespaces, 0, 0, 0, 0, 0) == 0 // a failure shows again in the script
 		becomeInit()
 	}
 }
 
-// word returns the nth word after argc.
-//
-//go:nosplit
-//go:norace
-//go:nocheckptr
-func word(n uintptr) uintptr { return *(*uintptr)(pointer(initialStack + 8 + 8*n)) }
-
-//go:nosplit
-//go:norace
-//go:nocheckptr
-func at(address uintptr) *byte { return (*byte)(pointer(address)) }
-
-//go:nosplit
-//go:norace
-func equals(text uintptr, want string) bool {
-	for i := 0; i < len(want); i++ {
-		if *at(text + uintptr(i)) != want[i] {
-			return false
-		}
-	}
-	return *at(text + uintptr(len(want))) == 0
-}
-
-// willRunJail recognises `gojail eval`, and `gojail [run] [flags] -- COMMAND`.
-//
-//go:nosplit
-//go:norace
-func willRunJail() bool {
-	if word(0) == 0 || word(1) == 0 {
-		return false
-	}
-	if *at(word(1)) != '-' && !equals(word(1), "run") {
-		return equals(word(1), "eval")
-	}
-	for n := uintptr(1); word(n) != 0; n++ {
-		if equals(word(n), "--") {
-			return true
-		}
-	}
-	return false
-}
-
-// startEarly returns true in the new init. If anything fails, the supervisor will start an
+// forkEarly returns true in the new init. If anything fails, the supervisor will start an
 // init the usual way, and can then say why that fails.
 //
 //go:nosplit
 //go:norace
 //go:nocheckptr
-func startEarly() bool {
+func forkEarly() bool {
 	const unixStream, closeOnExec, newUser, newPID = 1, 0x80000, 0x10000000, 0x20000000
 	if call(sysSocketpair, unixStream, unixStream|closeOnExec, 0, uintptr(unsafe.Pointer(&sockets)), 0, 0) < 0 {
 		return false
@@ -120,7 +76,10 @@ func startEarly() bool {
 //go:nocheckptr
 func moveAway(pid uintptr) {
 	size, mask := unsafe.Sizeof(allowed), uintptr(unsafe.Pointer(&allowed))
-	if call(sysGetaffinity, 0, size, mask, 0, 0, 0) < 0 || call(sysGetcpu, uintptr(unsafe.Pointer(&processor)), 0, 0, 0, 0, 0) < 0 {
+	if call(sysGetaffinity, 0, size, mask, 0, 0, 0) < 0 {
+		return
+	}
+	if call(sysGetcpu, uintptr(unsafe.Pointer(&processor)), 0, 0, 0, 0, 0) < 0 {
 		return
 	}
 	own := &allowed[processor/64%uint32(len(allowed))]

@@ -24,5 +24,6 @@ const (
 	sysSocketpair   = 53
 	sysSetaffinity  = 203
 	sysGetaffinity  = 204
+	sysSeek         = 8
 	sysGetcpu       = 309
 )

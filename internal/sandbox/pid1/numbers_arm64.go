@@ -24,5 +24,6 @@ const (
 	sysSocketpair   = 199
 	sysSetaffinity  = 122
 	sysGetaffinity  = 123
+	sysSeek         = 62
 	sysGetcpu       = 168
 )

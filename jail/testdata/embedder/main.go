@@ -5,12 +5,18 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"syscall"
 
 	_ "example.com/embedder/early"
 	"github.com/gojail/gojail/jail"
 )
 
 func main() {
+	if os.Getenv("LOOK_FOR_CHILDREN") != "" {
+		_, err := syscall.Wait4(-1, nil, syscall.WNOHANG|syscall.WALL, nil)
+		fmt.Println(err)
+		return
+	}
 	result, _ := jail.Run(context.Background(), jail.Spec{Command: os.Args[1:], Limits: jail.Limits{Timeout: jail.NoTimeout}})
 	fmt.Print(result.Stdout, result.Stderr, result.Message)
 	os.Exit(result.ExitCode)

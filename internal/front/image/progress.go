@@ -1,4 +1,4 @@
-package main
+package image
 
 import (
 	"github.com/gojail/gojail/internal/front/statusline"

@@ -1,4 +1,4 @@
-package main
+package image
 
 import (
 	"bytes"
@@ -18,7 +18,7 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	testscript.Main(m, map[string]func(){"gojail-image": main})
+	testscript.Main(m, map[string]func(){"gojail-image": func() { os.Exit(Main(os.Args[1:])) }})
 }
 
 func savedImage(t testing.TB, size int64) []byte {

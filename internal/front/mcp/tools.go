@@ -1,7 +1,6 @@
-package main
+package mcp
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -58,17 +57,17 @@ type closeOutput struct {
 	Closed bool `json:"closed" jsonschema:"false if no session had that name"`
 }
 
-func newServer(t *tools, spec jail.Spec, options jail.PoolOptions, alwaysStructured bool) *mcp.Server {
+func (c *command) newServer(t *tools, spec jail.Spec, options jail.PoolOptions) *mcp.Server {
 	walls := describeJail(spec)
 	server := mcp.NewServer(
-		&mcp.Implementation{Name: "gojail", Version: cmp.Or(version, "devel")},
+		&mcp.Implementation{Name: "gojail", Version: c.version},
 		&mcp.ServerOptions{Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}}},
 	)
 	reach := &mcp.ToolAnnotations{
 		DestructiveHint: new(spec.OutputDir != "" || slices.ContainsFunc(spec.Volumes, func(v jail.Volume) bool { return v.Mode == jail.ReadWrite })),
 		OpenWorldHint:   new(len(spec.Network.AllowHosts) > 0),
 	}
-	addRunTool(server, alwaysStructured, &mcp.Tool{
+	addRunTool(server, c.alwaysStructured, &mcp.Tool{
 		Name: "run_code", Title: "Run code in a jail", Annotations: reach,
 		Description: "Runs code in a Linux jail, and returns what it printed. " + describeSessions(options) + "\n" + describeLanguages(spec) + "\n" + walls,
 		InputSchema: runSchema("code", object{
@@ -77,7 +76,7 @@ func newServer(t *tools, spec jail.Spec, options jail.PoolOptions, alwaysStructu
 			"session":  text("Any name, to keep Python's variables and files for later calls that give the same name."),
 		}),
 	}, t.runCode)
-	addRunTool(server, alwaysStructured, &mcp.Tool{
+	addRunTool(server, c.alwaysStructured, &mcp.Tool{
 		Name: "run_command", Title: "Run a command in a jail", Annotations: reach,
 		Description: "Runs a program in a fresh Linux jail, and returns what it printed. The jail has nothing from an earlier call or a session.\n" + walls,
 		InputSchema: runSchema("command", object{"command": object{

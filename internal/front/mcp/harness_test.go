@@ -1,4 +1,4 @@
-package main
+package mcp
 
 import (
 	"encoding/json"
@@ -21,7 +21,8 @@ const asServer = "GOJAIL_TEST_MCP_SERVER"
 
 func TestMain(m *testing.M) {
 	if os.Getenv(asServer) != "" {
-		main()
+		_, run := Command("test")
+		os.Exit(run(os.Args[1:]))
 	}
 	m.Run()
 }

@@ -1,10 +1,5 @@
-// Command gojail-mcp is `gojail mcp`. It is a program of its own so that gojail does not pay
-// for the MCP SDK at every start.
-//
-// It is its own jails' init. A server runs for days, in which the gojail beside it can be
-// upgraded, and an init must be of the same version as its supervisor. Linked with
-// -E=_rt0_gojail, this binary is about as fast an init as that one.
-package main
+// Package mcp is the command `gojail mcp`, which serves jails to agents over the Model Context Protocol.
+package mcp
 
 import (
 	"context"
@@ -34,16 +29,34 @@ Examples:
   gojail mcp
   gojail mcp --python /opt/venv/bin/python --preload pandas -m 1g --timeout 60s -v /srv/data:/data`
 
-// version is set by the linker: -X main.version=1.2.3.
-var version string
+type command struct {
+	flags            *pflag.FlagSet
+	pool             *options.Pool
+	alwaysStructured bool
+	version          string
+}
 
-func main() { os.Exit(run(os.Args[1:])) }
+// Command returns the flags, and the function that takes the arguments after "mcp" and returns the exit code.
+func Command(version string) (*pflag.FlagSet, func(args []string) int) {
+	c := &command{flags: options.NewFlagSet(usage), version: version}
+	c.pool = options.AddPool(c.flags)
+	c.flags.BoolVar(&c.alwaysStructured, "always-structured", false,
+		"send structuredContent even beside images, which some clients then hide")
+	return c.flags, c.run
+}
 
-func run(args []string) (exitCode int) {
-	spec, poolOptions, alwaysStructured, err := readFlags(args)
-	if errors.Is(err, pflag.ErrHelp) {
+func (c *command) run(args []string) (exitCode int) {
+	switch err := options.Parse(c.flags, args); {
+	case errors.Is(err, pflag.ErrHelp):
+		fmt.Print(options.Help(c.flags))
 		return 0
-	} else if err != nil {
+	case err != nil:
+		return fail(err)
+	case c.flags.NArg() > 0:
+		return fail(fmt.Errorf("mcp takes only flags, not %.60q: the client says what to run", c.flags.Arg(0)))
+	}
+	spec, poolOptions, err := c.pool.Spec()
+	if err != nil {
 		return fail(err)
 	}
 	ctx, stop := untilSignal()
@@ -53,7 +66,7 @@ func run(args []string) (exitCode int) {
 	if err == nil {
 		defer pool.Close() // kills what is running
 		client := newTransport(os.Stdin, os.Stdout)
-		err = serve(ctx, newServer(newTools(pool, &client.unread), spec, poolOptions, alwaysStructured), client)
+		err = serve(ctx, c.newServer(newTools(pool, &client.unread), spec, poolOptions), client)
 	}
 	if received, ok := errors.AsType[signalError](context.Cause(ctx)); ok {
 		return 128 + int(received)
@@ -63,27 +76,11 @@ func run(args []string) (exitCode int) {
 	return 0
 }
 
-func readFlags(args []string) (spec jail.Spec, pool jail.PoolOptions, alwaysStructured bool, err error) {
-	flags := options.NewFlagSet(usage)
-	o := options.AddPool(flags)
-	flags.BoolVar(&alwaysStructured, "always-structured", false,
-		"send structuredContent even beside images, which some clients then hide")
-	switch err = options.Parse(flags, args); {
-	case errors.Is(err, pflag.ErrHelp):
-		fmt.Print(options.Help(flags))
-	case err != nil:
-	case flags.NArg() > 0:
-		err = fmt.Errorf("mcp takes only flags, not %.60q: the client says what to run", flags.Arg(0))
-	default:
-		spec, pool, err = o.Spec()
-	}
-	return spec, pool, alwaysStructured, err
-}
-
 // serve does not wait for the server to wind down: closing the pool is quicker.
 func serve(ctx context.Context, server *mcp.Server, client *transport) error {
 	if stdio.IsTerminal(os.Stdin) {
-		note("waiting for an MCP client's messages; put this command in the client's configuration, and press Ctrl-D to leave")
+		note("waiting for an MCP client's messages; " +
+			"put this command in the client's configuration, and press Ctrl-D to leave")
 	}
 	go func() { client.end(server.Run(ctx, client)) }()
 	select {

@@ -1,8 +1,8 @@
-// Command gojail-image is `gojail image`. It is a program of its own so that gojail does not
-// pay for a registry client at every start.
-package main
+// Package image is the command `gojail image`.
+package image
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -16,7 +16,8 @@ import (
 
 const exitFailure = 125
 
-const usage = `Manage the images that gojail --image runs.
+// Usage is what --help prints.
+const Usage = `Manage the images that gojail --image runs.
 
 Usage:
   gojail image pull NAME[:TAG][@DIGEST]   fetch an image from a registry
@@ -42,11 +43,29 @@ type command struct {
 
 type action func(store imagestore.Store, operands []string) error
 
-func main() {
-	if err := run(os.Args[1:]); err != nil {
+var commands = map[string]command{
+	"pull": pullCommand(), "import": importCommand(), "list": listCommand(), "remove": removeCommand(),
+}
+
+var aliases = map[string]string{"ls": "list", "rm": "remove"}
+
+// Main takes the arguments after "image", and returns the exit code.
+func Main(args []string) int {
+	if err := run(args); err != nil {
 		note("%v", err)
-		os.Exit(exitFailure)
+		return exitFailure
 	}
+	return 0
+}
+
+// VerbFlags returns the flags of each verb, for completion.
+func VerbFlags() map[string]*pflag.FlagSet {
+	all := map[string]*pflag.FlagSet{}
+	for name, c := range commands {
+		all[name] = pflag.NewFlagSet(name, pflag.ContinueOnError)
+		c.setUp(all[name])
+	}
+	return all
 }
 
 // note escapes its text, which may come from an image or a registry.
@@ -56,23 +75,18 @@ func note(format string, args ...any) {
 
 func run(args []string) error {
 	if len(args) == 0 {
-		fmt.Fprint(os.Stderr, usage)
+		fmt.Fprint(os.Stderr, Usage)
 		return errors.New("name a command")
 	}
-	switch args[0] {
-	case "pull":
-		return pullCommand().run("pull", args[1:])
-	case "import":
-		return importCommand().run("import", args[1:])
-	case "list", "ls":
-		return listCommand().run("list", args[1:])
-	case "remove", "rm":
-		return removeCommand().run("remove", args[1:])
-	case "help", "--help", "-h":
-		if len(args) > 1 && args[0] == "help" {
-			return run([]string{args[1], "--help"})
-		}
-		_, err := fmt.Print(usage)
+	name := cmp.Or(aliases[args[0]], args[0])
+	if c, found := commands[name]; found {
+		return c.run(name, args[1:])
+	}
+	switch {
+	case name == "help" && len(args) > 1:
+		return run([]string{args[1], "--help"})
+	case name == "help" || name == "--help" || name == "-h":
+		_, err := fmt.Print(Usage)
 		return err
 	}
 	return fmt.Errorf("unknown command %q: use pull, import, list or remove", args[0])
@@ -87,10 +101,12 @@ func (c command) run(name string, args []string) error {
 		return fmt.Errorf("%w: see `gojail image %s --help`", err, name)
 	}
 	if *help {
-		_, err := fmt.Printf("%s\n\nUsage:\n  %s\n\nFlags:\n%s\nExamples:\n%s", c.about, synopsis, flags.FlagUsages(), c.examples)
+		_, err := fmt.Printf("%s\n\nUsage:\n  %s\n\nFlags:\n%s\nExamples:\n%s",
+			c.about, synopsis, flags.FlagUsages(), c.examples)
 		return err
 	}
-	if want := len(strings.Fields(c.operands)); flags.NArg() < want || flags.NArg() > want && !strings.HasSuffix(c.operands, "...") {
+	want := len(strings.Fields(c.operands))
+	if flags.NArg() < want || flags.NArg() > want && !strings.HasSuffix(c.operands, "...") {
 		return fmt.Errorf("usage: %s", synopsis)
 	}
 	dir, err := imagestore.DefaultDir()

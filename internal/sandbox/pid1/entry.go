@@ -1,0 +1,98 @@
+package pid1
+
+// The linker's -E flag picks an entry point, and so what happens before the Go runtime starts.
+// With each, a jail's init takes over at once.
+const (
+	embedder    = iota // _rt0_gojail: the arguments are another program's, and are not read
+	fullCommand        // _rt0_gojail_full: a run forks its init early
+	leanCommand        // _rt0_gojail_lean: the same, and it can hand over to the full build that it carries
+)
+
+// The entry point sets these.
+var (
+	entryPoint   uint8
+	initialStack uintptr // argc, argv, 0, envp, 0
+)
+
+//go:nosplit
+//go:norace
+func beforeRuntime() {
+	takeOver()
+	switch {
+	case entryPoint == embedder || word(0) == 0:
+	case entryPoint == leanCommand && handedOver():
+		mapCarried()
+	case entryPoint == leanCommand && (hasFlag("--allow-host") || hasFlag("--policy")):
+		mapCarried() // a short cut: the lean build would only start, read its flags and hand over
+	case willRunJail():
+		startEarly()
+	}
+}
+
+// willRunJail recognises `gojail eval`, and `gojail [run] [flags] -- COMMAND`.
+//
+//go:nosplit
+//go:norace
+func willRunJail() bool {
+	if word(1) == 0 {
+		return false
+	}
+	if hasPrefix(word(1), "-") || equals(word(1), "run") {
+		return word(endOfFlags()) != 0
+	}
+	return equals(word(1), "eval")
+}
+
+// hasFlag may take a flag's value for a flag, which costs only time.
+//
+//go:nosplit
+//go:norace
+func hasFlag(prefix string) bool {
+	for n := endOfFlags() - 1; n > 0; n-- {
+		if hasPrefix(word(n), prefix) {
+			return true
+		}
+	}
+	return false
+}
+
+// endOfFlags returns the index of the first "--", or else argc.
+//
+//go:nosplit
+//go:norace
+func endOfFlags() uintptr {
+	n := uintptr(1)
+	for word(n) != 0 && !equals(word(n), "--") {
+		n++
+	}
+	return n
+}
+
+// word returns the nth word after argc.
+//
+//go:nosplit
+//go:norace
+//go:nocheckptr
+func word(n uintptr) uintptr { return *(*uintptr)(pointer(initialStack + 8 + 8*n)) }
+
+//go:nosplit
+//go:norace
+//go:nocheckptr
+func at(address uintptr) *byte { return (*byte)(pointer(address)) }
+
+//go:nosplit
+//go:norace
+func hasPrefix(text uintptr, prefix string) bool {
+	for i := 0; i < len(prefix); i++ {
+		if *at(text + uintptr(i)) != prefix[i] {
+			return false
+		}
+	}
+	return true
+}
+
+//go:nosplit
+//go:norace
+func equals(text uintptr, want string) bool {
+	return hasPrefix(text, want) && *at(text + uintptr(len(want))) == 0
+}
