@@ -12,8 +12,8 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/gojail/gojail/internal/httpwire/tlstest"
 	"github.com/gojail/gojail/internal/testenv"
+	"github.com/gojail/gojail/internal/testenv/tlstest"
 	"github.com/gojail/gojail/jail"
 )
 

@@ -1,3 +1,5 @@
+//go:build !lean
+
 package egress
 
 import (
@@ -14,8 +16,6 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
-
-	"github.com/gojail/gojail/internal/httpwire"
 )
 
 var errAbandoned = errors.New("the program closed the connection")
@@ -44,10 +44,14 @@ func (s *session) endIfAbandoned(end context.CancelCauseFunc) {
 // take. So it asks whether any process still holds the client's socket.
 func (s *session) clientIsGone(since time.Time) bool {
 	conn := s.client.Conn
-	var events int16
+	polled := []unix.PollFd{{Events: unix.POLLIN}}
 	if raw, err := conn.(syscall.Conn).SyscallConn(); err == nil {
-		_ = raw.Control(func(fd uintptr) { events = httpwire.Events(fd) })
+		_ = raw.Control(func(fd uintptr) {
+			polled[0].Fd = int32(fd)
+			_, _ = unix.Poll(polled, 0) // if it is interrupted, the next patrol asks again
+		})
 	}
+	events := polled[0].Revents
 	return events&unix.POLLHUP != 0 ||
 		events&unix.POLLIN != 0 && s.orphans.has(tableForm(conn.RemoteAddr())+tableForm(conn.LocalAddr()), since)
 }

@@ -15,8 +15,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/gojail/gojail/internal/httpwire"
-	"github.com/gojail/gojail/internal/httpwire/tlstest"
+	"github.com/gojail/gojail/internal/testenv/tlstest"
 )
 
 const testPatrol = 10 * time.Millisecond
@@ -182,8 +181,7 @@ func TestAClientThatOnlyFinishedSendingGetsItsAnswer(t *testing.T) {
 }
 
 func TestAClientThatLeavesAnHTTPSUpstreamFreesItsConnection(t *testing.T) {
-	authority := tlstest.NewAuthority(t)
-	authority.InstallCompanion(t)
+	authority := tlstest.TrustedAuthority(t)
 	for _, shakesHands := range []bool{false, true} {
 		reached := make(chan net.Conn, 1)
 		upstream := listen(t, func(conn net.Conn) {
@@ -200,12 +198,11 @@ func TestAClientThatLeavesAnHTTPSUpstreamFreesItsConnection(t *testing.T) {
 		conn := <-reached
 		if shakesHands {
 			_ = c.CloseWrite()
-			_ = c.SetReadDeadline(time.Now().Add(httpwire.Linger + 20*testPatrol))
+			_ = c.SetReadDeadline(time.Now().Add(linger + 20*testPatrol))
 			same(t, c.ended(), false)
 		}
 		c.Close()
 		r.wantFreeSlot()
-		// Writing would wake the companion. It sends TCP's own end only when it closes.
 		_ = conn.SetReadDeadline(time.Now().Add(20 * time.Second))
 		if _, err := io.Copy(io.Discard, conn); os.IsTimeout(err) {
 			t.Errorf("the connection stayed open; handshake: %v", shakesHands)

@@ -11,8 +11,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/gojail/gojail/internal/httpwire/tlstest"
 	"github.com/gojail/gojail/internal/testenv"
+	"github.com/gojail/gojail/internal/testenv/tlstest"
 )
 
 // site answers each client with the least that makes it print "hello".

@@ -8,7 +8,7 @@ import (
 	"net"
 	"testing"
 
-	"github.com/gojail/gojail/internal/httpwire/tlstest"
+	"github.com/gojail/gojail/internal/testenv/tlstest"
 )
 
 // echConfig is an ECHConfig for X25519, HKDF-SHA256 and AES-128-GCM.

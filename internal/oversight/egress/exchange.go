@@ -1,95 +1,143 @@
+//go:build !lean
+
 package egress
 
 import (
+	"cmp"
 	"errors"
 	"io"
-	"slices"
-
-	"github.com/gojail/gojail/internal/httpwire"
+	"net/http"
+	"net/url"
+	"strings"
 )
 
 // exchange carries one checked request to a connection of its own, and the answer back.
 type exchange struct {
 	*session
 	to         target
-	request    *httpwire.Request // as the client sent it
+	request    *http.Request // as the client sent it, with the Host to send on
 	server     *link
-	toProxy    bool // the server is the upstream proxy, which has read our credentials
+	toProxy    bool // the server is the upstream proxy, which reads our credentials
 	unrecorded bool // the attempt is yet to be recorded, as it is not inside a tunnel
 }
 
 // run returns nil if the client's connection can take another request.
-func (e *exchange) run(outgoing *httpwire.Request) error {
-	sent := make(chan error, 1)
+func (e *exchange) run() error {
+	defer e.server.Close()
+	outgoing, sent := e.outgoing(), make(chan error, 1)
 	go func() { // a server may answer before it has read the body
-		err := outgoing.Write(e.server, e.request.Length.Body(e.client.in))
+		err := send(e.server, outgoing.Write, &outgoing.Body, &e.request.Trailer)
 		if err != nil {
-			e.server.expect(httpwire.Linger)
+			e.server.expect(linger)
 		}
 		sent <- err
 	}()
-	response, body, err := e.awaitResponse()
+	response, err := e.awaitResponse(outgoing)
 	if err == nil && e.unrecorded {
 		e.recordAllowed(e.to)
 	}
 	switch {
 	case err != nil:
 		err = failure(e.to, err)
-	case response.Status == 101:
-		defer e.server.Close()
-		if <-sent == nil && e.reply(response, webSocketUpgrade(), nil) == nil {
-			httpwire.Splice(e.client, e.server)
+	case response.StatusCode == http.StatusSwitchingProtocols:
+		if <-sent == nil && e.reply(response) == nil {
+			splice(e.client, e.server)
 		}
 		return io.EOF
 	default:
-		err = e.finish(response, body)
+		err = e.finish(response)
 	}
 	e.server.Close()
-	e.client.expect(httpwire.Linger)
-	if sendErr := <-sent; errors.Is(sendErr, httpwire.ErrMalformed) && response == nil {
+	e.client.expect(linger)
+	sendErr := <-sent
+	if response == nil && errors.As(sendErr, new(malformed)) {
 		return badRequest(e.to, "%v", sendErr)
-	} else if err == nil {
-		err = sendErr
 	}
-	return err
+	return cmp.Or(err, sendErr)
+}
+
+// outgoing returns the request as the server is to see it.
+func (e *exchange) outgoing() *http.Request {
+	in := e.request
+	out := &http.Request{
+		Method: in.Method, Host: in.Host, Header: in.Header.Clone(),
+		Body: in.Body, ContentLength: in.ContentLength, TransferEncoding: in.TransferEncoding,
+		// So even a server that ignores a body cannot take it for the next request.
+		Close: !wantsWebSocket(in),
+	}
+	dropHopByHop(out.Header)
+	out.Header.Set("User-Agent", out.UserAgent()) // if it is absent, net/http adds its own
+	if wantsWebSocket(in) {
+		upgradeToWebSocket(out.Header)
+	}
+	out.URL = &url.URL{Path: in.URL.Path, RawQuery: in.URL.RawQuery, ForceQuery: in.URL.ForceQuery}
+	// Opaque keeps the client's spelling, which a signature may cover. If it starts with //, it is a whole URL.
+	path := cmp.Or(in.URL.RawPath, in.URL.EscapedPath(), "/")
+	if e.toProxy {
+		out.URL.Scheme, out.URL.Opaque = "http", "//"+in.Host+path
+		out.Header.Del("Max-Forwards")
+		e.addCredentials(out.Header)
+	} else if strings.HasPrefix(path, "//") {
+		out.URL.RawPath = path
+	} else {
+		out.URL.Opaque = path
+	}
+	return out
+}
+
+// wantsWebSocket reports the only upgrade that is passed on. After one to HTTP/2, requests could name any host.
+func wantsWebSocket(request *http.Request) bool {
+	return request.ContentLength == 0 && strings.ToLower(strings.Join(request.Header["Upgrade"], ",")) == "websocket"
+}
+
+func upgradeToWebSocket(header http.Header) {
+	header.Set("Connection", "Upgrade")
+	header.Set("Upgrade", "websocket")
 }
 
 // awaitResponse passes on interim responses, and returns the final one.
-func (e *exchange) awaitResponse() (*httpwire.Response, io.Reader, error) {
+func (e *exchange) awaitResponse(outgoing *http.Request) (*http.Response, error) {
 	for {
-		response, err := httpwire.ReadResponse(e.server.in, e.request.Method)
+		response, err := e.server.readResponse(outgoing)
+		if err != nil {
+			return nil, err
+		}
+		switched, final := response.StatusCode == http.StatusSwitchingProtocols, response.StatusCode >= http.StatusOK
 		switch {
-		case err != nil:
-			return nil, nil, err
-		case response.Status == 101 && !wantsWebSocket(e.request):
-			return nil, nil, errors.New("the server switched protocols unasked")
-		case response.Status >= 200 && e.toProxy:
-			body, err := e.screen(response, e.server)
-			return response, body, err
-		case response.Status >= 200 || response.Status == 101:
-			return response, response.Length.Body(e.server.in), nil
-		case !e.request.HTTP10:
-			if err := e.reply(response, nil, nil); err != nil {
-				return nil, nil, err
+		case switched && !wantsWebSocket(e.request):
+			return nil, errors.New("the server switched protocols unasked")
+		case final && e.toProxy:
+			return response, e.screen(response)
+		case final || switched:
+			return response, nil
+		case e.request.ProtoAtLeast(1, 1):
+			if err := e.reply(response); err != nil {
+				return nil, err
 			}
 		}
 	}
 }
 
-func (e *exchange) finish(response *httpwire.Response, body io.Reader) error {
-	if e.request.HTTP10 && response.Length == httpwire.Chunked {
-		response.Length = httpwire.UntilClose
+func (e *exchange) finish(response *http.Response) error {
+	if !e.request.ProtoAtLeast(1, 1) || response.Body == http.NoBody {
+		response.TransferEncoding = nil
 	}
-	if !e.request.HTTP10 && response.Length != httpwire.UntilClose && !slices.Contains(e.request.Header.List("Connection"), "close") {
-		return e.reply(response, nil, body)
-	}
-	if err := e.reply(response, httpwire.Header{{Name: "Connection", Value: "close"}}, body); err != nil {
+	endsWithConnection := response.ContentLength < 0 && response.TransferEncoding == nil
+	response.Close = e.request.Close || !e.request.ProtoAtLeast(1, 1) || endsWithConnection
+	if err := e.reply(response); err != nil || !response.Close {
 		return err
 	}
 	return io.EOF
 }
 
-func (e *exchange) reply(response *httpwire.Response, connection httpwire.Header, body io.Reader) error {
-	response.Header = append(endToEnd(response.Header), connection...)
-	return response.Write(e.client, body)
+func (e *exchange) reply(response *http.Response) error {
+	response.ProtoMajor, response.ProtoMinor, response.Status = 1, 1, printable(response.Status, 1024)
+	dropHopByHop(response.Header)
+	if response.StatusCode < http.StatusOK {
+		response.Request, response.Close, response.TransferEncoding = nil, false, nil // or it would be given framing
+	}
+	if response.StatusCode == http.StatusSwitchingProtocols {
+		upgradeToWebSocket(response.Header)
+	}
+	return send(e.client, response.Write, &response.Body, &response.Trailer)
 }

@@ -1,8 +1,12 @@
+//go:build !lean
+
 package egress
 
 import (
 	"errors"
 	"io"
+
+	"golang.org/x/crypto/cryptobyte"
 )
 
 // Numbers from TLS 1.3 (RFC 8446) and its extensions.
@@ -18,6 +22,8 @@ const (
 	extensionServerName     = 0
 	extensionEncryptedHello = 0xfe0d
 	extensionEncryptedName  = 0xffce // the draft that came before
+
+	nameIsHost = 0
 
 	// retryRandom, as a ServerHello's random, makes it a HelloRetryRequest.
 	retryRandom = "\xcf\x21\xad\x74\xe5\x9a\x61\x11\xbe\x1d\x8c\x02\x1e\x65\xb8\x91" +
@@ -44,8 +50,8 @@ func readHandshake(r io.Reader) (records, handshake []byte, err error) {
 			return records, nil, err
 		}
 		kind, size := header[0], bigEndian(header[3:])
-		if kind < recordChangeCipher || kind > recordData || header[1] != 3 || size == 0 || len(records)+size > maxHello ||
-			kind != recordHandshake && handshake != nil {
+		if kind < recordChangeCipher || kind > recordData || header[1] != 3 || size == 0 ||
+			len(records)+size > maxHello || kind != recordHandshake && handshake != nil {
 			return records, nil, errNotTLS
 		}
 		fragment, err := read(size)
@@ -68,57 +74,33 @@ func asksForRetry(handshake []byte) bool {
 // serverName returns the name in a ClientHello, or "" if it has none, and whether it may also hold an
 // encrypted one. It refuses what else could make a server see another: a second name, bytes left over.
 func serverName(handshake []byte) (name string, encrypted bool, err error) {
-	var short bool
-	message := &cursor{handshake, &short}
-	kind, hello := message.number(1), message.vector(3)
-	hello.take(2 + 32) // version and random
-	hello.vector(1)    // session
-	hello.vector(2)    // cipher suites
-	hello.vector(1)    // compression methods
-	extensions := hello
-	if len(hello.rest) > 0 {
-		extensions = hello.vector(2)
-	}
-	for len(extensions.rest) > 0 {
-		switch extension, data := extensions.number(2), extensions.vector(2); extension {
+	message := cryptobyte.String(handshake)
+	var kind uint8
+	var hello, session, ciphers, compressions, extensions cryptobyte.String
+	const versionAndRandom = 2 + 32
+	sound := message.ReadUint8(&kind) && kind == messageClientHello &&
+		message.ReadUint24LengthPrefixed(&hello) && message.Empty() &&
+		hello.Skip(versionAndRandom) && hello.ReadUint8LengthPrefixed(&session) &&
+		hello.ReadUint16LengthPrefixed(&ciphers) && hello.ReadUint8LengthPrefixed(&compressions) &&
+		(hello.Empty() || hello.ReadUint16LengthPrefixed(&extensions) && hello.Empty())
+	for sound && !extensions.Empty() {
+		var extension uint16
+		var data, names, host cryptobyte.String
+		sound = extensions.ReadUint16(&extension) && extensions.ReadUint16LengthPrefixed(&data)
+		switch extension {
 		case extensionEncryptedHello, extensionEncryptedName:
 			encrypted = true
 		case extensionServerName:
-			names := data.vector(2)
-			nameType, host := names.number(1), names.vector(2)
-			if name != "" || nameType != 0 || len(host.rest) == 0 || len(names.rest)+len(data.rest) > 0 {
-				return "", false, errNotTLS
-			}
-			name = string(host.rest)
+			sound = sound && name == "" && data.ReadUint16LengthPrefixed(&names) && data.Empty() &&
+				names.ReadUint8(&kind) && kind == nameIsHost &&
+				names.ReadUint16LengthPrefixed(&host) && names.Empty() && !host.Empty()
+			name = string(host)
 		}
 	}
-	if short || kind != messageClientHello || len(message.rest)+len(hello.rest) > 0 {
+	if !sound {
 		return "", false, errNotTLS
 	}
 	return name, encrypted, nil
-}
-
-// cursor reads TLS's length-prefixed structures. Reading past the end gives nothing, and
-// sets a flag that it shares with the cursors made from it.
-type cursor struct {
-	rest  []byte
-	short *bool
-}
-
-func (c *cursor) take(n int) []byte {
-	if n > len(c.rest) {
-		c.rest, *c.short = nil, true
-		return nil
-	}
-	taken := c.rest[:n]
-	c.rest = c.rest[n:]
-	return taken
-}
-
-func (c *cursor) number(size int) int { return bigEndian(c.take(size)) }
-
-func (c *cursor) vector(lengthSize int) *cursor {
-	return &cursor{c.take(c.number(lengthSize)), c.short}
 }
 
 func bigEndian(bytes []byte) (n int) {

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/gojail/gojail/internal/httpwire/tlstest"
+	"github.com/gojail/gojail/internal/testenv/tlstest"
 )
 
 func vector(lengthSize int, parts ...string) string {

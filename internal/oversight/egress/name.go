@@ -2,7 +2,6 @@ package egress
 
 import (
 	"errors"
-	"net"
 	"net/netip"
 	"strconv"
 	"strings"
@@ -23,7 +22,11 @@ type target struct {
 }
 
 func (t target) String() string {
-	return strings.TrimSuffix(net.JoinHostPort(t.host, strconv.Itoa(t.port)), ":0")
+	host := t.host
+	if strings.Contains(host, ":") {
+		host = "[" + host + "]"
+	}
+	return strings.TrimSuffix(host+":"+strconv.Itoa(t.port), ":0")
 }
 
 // parseTarget reads HOST[:PORT], with an IPv6 address in brackets.
@@ -66,7 +69,8 @@ func normalise(name string) (string, error) {
 		return "", errors.New("a host name is text of at most 253 characters")
 	}
 	// Underscores and doubled hyphens are outside the standard, but real hosts have them.
-	name, err := idna.New(idna.MapForLookup(), idna.BidiRule(), idna.StrictDomainName(false), idna.CheckHyphens(false)).ToASCII(name)
+	profile := idna.New(idna.MapForLookup(), idna.BidiRule(), idna.StrictDomainName(false), idna.CheckHyphens(false))
+	name, err := profile.ToASCII(name)
 	name = strings.TrimSuffix(name, ".")
 	if err != nil || len(name) > maxName {
 		return "", errors.New("it is not a valid host name of at most 253 characters")
@@ -74,11 +78,13 @@ func normalise(name string) (string, error) {
 	var label string
 	for label = range strings.SplitSeq(name, ".") {
 		if label == "" || len(label) > maxLabel || !only(label, "abcdefghijklmnopqrstuvwxyz0123456789-_") {
-			return "", errors.New("a host name has 1 to 63 letters, digits, hyphens or underscores between dots; an IPv6 address goes in brackets")
+			return "", errors.New("a host name has 1 to 63 letters, digits, hyphens or underscores between dots; " +
+				"an IPv6 address goes in brackets")
 		}
 	}
 	// Some resolvers read 2130706433, 0177.1 and 0x7f.1 as addresses, and others as names.
-	if hex, isHex := strings.CutPrefix(label, "0x"); only(label, "0123456789") || isHex && only(hex, "0123456789abcdef") {
+	hex, isHex := strings.CutPrefix(label, "0x")
+	if only(label, "0123456789") || isHex && only(hex, "0123456789abcdef") {
 		if _, err := parseAddress(name); err != nil {
 			return "", err
 		}
@@ -91,17 +97,4 @@ func only(s, alphabet string) bool { return strings.Trim(s, alphabet) == "" }
 func isAddress(host string) bool {
 	_, err := netip.ParseAddr(host)
 	return err == nil
-}
-
-// printable makes untrusted text fit for a status line, a log or a terminal.
-func printable(text string, limit int) string {
-	if len(text) > limit {
-		text = text[:limit] + "..."
-	}
-	return strings.Map(func(r rune) rune {
-		if r < ' ' || r > '~' {
-			return '?'
-		}
-		return r
-	}, text)
 }

@@ -1,3 +1,5 @@
+//go:build !lean
+
 package egress
 
 import (
@@ -8,19 +10,16 @@ import (
 	"os"
 	"sync"
 	"time"
-
-	"github.com/gojail/gojail/internal/httpwire"
 )
 
 // Proxy serves one jail.
 type Proxy struct {
-	rules    *Rules
-	decide   func(ctx context.Context, host string, port int) error
-	upstream httpwire.Dialer // nil without --upstream-proxy
-	network  network
-	limits   limits
-	log      attemptLog
-	orphans  orphanTable
+	rules   *Rules
+	decide  func(ctx context.Context, host string, port int) error
+	network network
+	limits  limits
+	log     attemptLog
+	orphans orphanTable
 
 	stop    context.CancelFunc
 	running sync.WaitGroup
@@ -42,9 +41,9 @@ type limits struct {
 }
 
 // Serve runs the proxy on a listening socket, which it owns from now on, even if it fails.
-// decide, unless nil, is asked about each attempt that the rules allow, before any look-up.
+// decide, unless nil, is asked about each host and port that the rules allow, before any look-up.
 // It is called concurrently and must heed its context. An error refuses, and the program sees its text.
-func (r *Rules) Serve(listener *os.File, decide func(ctx context.Context, host string, port int) error) (*Proxy, error) {
+func (r *Rules) Serve(listener *os.File, decide func(context.Context, string, int) error) (*Proxy, error) {
 	p := r.newProxy(decide)
 	if err := p.start(listener); err != nil {
 		return nil, fmt.Errorf("start the egress proxy: %w", err)
@@ -64,13 +63,8 @@ func (r *Rules) newProxy(decide func(context.Context, string, int) error) *Proxy
 	}
 }
 
-func (p *Proxy) start(socket *os.File) (err error) {
+func (p *Proxy) start(socket *os.File) error {
 	defer socket.Close()
-	if p.rules.upstream != nil {
-		if p.upstream, err = p.rules.upstream.Dialer(); err != nil {
-			return err
-		}
-	}
 	listener, err := net.FileListener(socket)
 	if err != nil {
 		return err
@@ -108,7 +102,4 @@ func (p *Proxy) accept(ctx context.Context, listener net.Listener) {
 func (p *Proxy) Close() {
 	p.stop()
 	p.running.Wait()
-	if p.upstream != nil {
-		p.upstream.Close()
-	}
 }

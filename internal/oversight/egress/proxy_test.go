@@ -90,22 +90,23 @@ func TestBodiesOnAKeptAliveConnection(t *testing.T) {
 	})
 }
 
-func TestEveryRequestMustNameTheSameHost(t *testing.T) {
+func TestEveryRequestMustNameAnAllowedHost(t *testing.T) {
 	bothWays(t, func(t *testing.T, r *rig, open func() client, base string) {
-		smuggled := get("/", "Host: evil.test")
-		post := "POST " + base + "/ HTTP/1.1\r\n"
-		for second, want := range map[string]string{
-			get(base+"/", "Host: evil.test"):                                                      "403 gojail: the Host header names evil.test:80",
-			get(base+"/", "Host: b.ok.test"):                                                      "403 ",
-			get(base+"/", "Host: a.ok.test:81"):                                                   "403 ",
-			get("http://evil.test/", "Host: a.ok.test"):                                           "403 ",
-			get("http://evil.test/"):                                                              "403 ",
-			connect("evil.test:80"):                                                               "403 ",
-			get(base+"/", "Host: a.ok.test", "Host: evil.test"):                                   "400 ",
-			get(base+"/", "Host: a.ok.test@evil.test"):                                            "400 ",
-			post + "Content-Length: 50\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n\r\n" + smuggled: "400 ",
-			post + "Transfer-Encoding: chunked\r\n\r\n0\n\r\n" + smuggled:                         "400 ",
-		} {
+		refused := map[string]string{
+			get("http://evil.test/", "Host: a.ok.test"):         "403 ",
+			get("http://evil.test/"):                            "403 ",
+			connect("evil.test:80"):                             "403 ",
+			get(base+"/", "Host: a.ok.test", "Host: evil.test"): "400 ",
+			chunked + "0\n\r\n" + get("/", "Host: evil.test"):   "400 ",
+		}
+		if base == "" { // with a whole URL, the Host header is replaced
+			refused[get("/", "Host: evil.test")] = "403 gojail: the Host header names evil.test:80"
+			refused[get("/", "Host: b.ok.test")] = "403 "
+			refused[get("/", "Host: a.ok.test:81")] = "403 "
+			refused[get("/", "Host: a.ok.test@evil.test")] = "400 "
+			refused[get("http://b.ok.test/")] = "403 gojail: the URL names b.ok.test:80"
+		}
+		for second, want := range refused {
 			c := open()
 			same(t, c.ask(get(base+"/")+second), "200 GET a.ok.test/ ")
 			has(t, c.ask(""), want)
@@ -113,6 +114,15 @@ func TestEveryRequestMustNameTheSameHost(t *testing.T) {
 			same(t, strings.Count(r.happened(), "serve"), 1)
 			has(t, r.attempts(), " false ")
 		}
+	})
+}
+
+func TestARequestHiddenByTwoFramingsIsChecked(t *testing.T) {
+	bothWays(t, func(t *testing.T, r *rig, open func() client, _ string) {
+		c, body := open(), "0\r\n\r\n"+get("http://evil.test/")
+		has(t, c.ask(fmt.Sprint(post, "Content-Length: ", len(body), "\r\n", isChunked, "\r\n", body)), "200 ")
+		has(t, c.ask(""), "403 ", "evil.test")
+		same(t, strings.Count(r.happened(), "serve"), 1)
 	})
 }
 
@@ -178,6 +188,32 @@ func TestStalledConnectionsEnd(t *testing.T) {
 	if got := r.open().ask(get("http://a.ok.test/")); got != "unexpected EOF" {
 		has(t, got, "502 ", "fell idle")
 	}
+}
+
+func TestTheLimitsAreThoseOfTheManual(t *testing.T) {
+	same(t, must(Parse(Config{})).newProxy(nil).limits, limits{
+		connections: 256, head: 30 * time.Second, connect: 30 * time.Second,
+		idle: 10 * time.Minute, patrol: time.Second / 2,
+	})
+}
+
+func TestASlowLookUpOrDialIsGivenUp(t *testing.T) {
+	r := newRig(t, allow("a.test", "10.0.0.1"), func(r *rig) {
+		r.limits.connect = 50 * time.Millisecond
+		r.network.lookup = hangingLookup
+		r.network.dial = func(ctx context.Context, _, _ string) (net.Conn, error) {
+			<-ctx.Done()
+			return nil, ctx.Err()
+		}
+	})
+	for _, to := range []string{"a.test:80", "10.0.0.1:80"} {
+		has(t, r.open().ask(connect(to)), "502 ", "deadline exceeded")
+	}
+}
+
+func hangingLookup(ctx context.Context, _, _ string) ([]netip.Addr, error) {
+	<-ctx.Done()
+	return nil, ctx.Err()
 }
 
 func TestConnectionsPastTheLimitWait(t *testing.T) {

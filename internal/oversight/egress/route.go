@@ -1,6 +1,9 @@
+//go:build !lean
+
 package egress
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net"
@@ -37,23 +40,25 @@ func (p *Proxy) admit(ctx context.Context, to target) (route, error) {
 		return route{to, pinned}, nil
 	}
 	found, err := p.resolve(ctx, to.host)
-	if err != nil && p.upstream == nil {
+	if err != nil && p.rules.upstream == nil {
 		return route{}, failure(to, err)
 	}
 	var usable, banned []netip.Addr
 	for _, address := range found {
 		address = address.Unmap()
-		if p.rules.allows(target{address.String(), to.port}) || isPublic(address) && !slices.Contains(p.network.own(), address) {
+		listed := p.rules.allows(target{address.String(), to.port})
+		if listed || isPublic(address) && !slices.Contains(p.network.own(), address) {
 			usable = append(usable, address)
 		} else {
 			banned = append(banned, address)
 		}
 	}
 	// An upstream proxy chooses among the addresses itself, so all must pass.
-	if banned != nil && (usable == nil || p.upstream != nil) {
-		return route{}, refusal(to, "%s resolves to a private or local address: allow that with --add-host %s:%s", to, to.host, banned[0])
+	if banned != nil && (usable == nil || p.rules.upstream != nil) {
+		return route{}, refusal(to, "%s resolves to a private or local address: allow that with --add-host %s:%s",
+			to, to.host, banned[0])
 	}
-	if p.upstream != nil {
+	if p.rules.upstream != nil {
 		return route{target: to}, nil
 	}
 	return route{to, usable}, nil
@@ -70,7 +75,7 @@ func (p *Proxy) resolve(ctx context.Context, host string) ([]netip.Addr, error) 
 		host += "." // or a search domain could make it another name
 	}
 	timeout := p.limits.connect
-	if p.upstream != nil {
+	if p.rules.upstream != nil {
 		timeout = upstreamLookup
 	}
 	ctx, cancel := context.WithTimeout(ctx, timeout)
@@ -91,20 +96,19 @@ func (s *session) connect(r route) (*link, error) {
 	deadline := time.Now().Add(s.limits.connect)
 	for i, address := range r.addresses {
 		// An address that never answers must leave time for the others.
-		share := min(time.Until(deadline), max(time.Until(deadline)/time.Duration(len(r.addresses)-i), 2*time.Second))
+		left := time.Until(deadline)
+		share := min(left, max(left/time.Duration(len(r.addresses)-i), 2*time.Second))
 		server, err := s.connectAddress(target{address.String(), r.port}, share)
 		if err == nil {
 			return server, nil
 		}
-		if first == nil {
-			first = err
-		}
+		first = cmp.Or(first, err)
 	}
 	return nil, first
 }
 
 func (s *session) connectAddress(to target, timeout time.Duration) (*link, error) {
-	if s.upstream != nil {
+	if s.rules.upstream != nil {
 		return s.connectUpstream(to)
 	}
 	ctx, cancel := context.WithTimeout(s.ctx, timeout)

@@ -15,7 +15,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/gojail/gojail/internal/httpwire"
+	"github.com/gojail/gojail/internal/oversight/endpoint"
 )
 
 // Port is where the proxy listens on the jail's 127.0.0.1: above the ephemeral range, and no service's habit.
@@ -33,7 +33,7 @@ type Config struct {
 type Rules struct {
 	allow    []rule
 	pins     map[string][]netip.Addr
-	upstream *httpwire.Endpoint
+	upstream *endpoint.Endpoint
 	allowECH bool
 }
 
@@ -60,21 +60,22 @@ func Parse(config Config) (*Rules, error) {
 		rules.pins[name] = append(rules.pins[name], address)
 	}
 	if config.Upstream != "" {
-		endpoint, err := httpwire.ParseEndpoint(config.Upstream)
-		if err == nil && endpoint.URL.RequestURI() != "/" {
+		upstream, err := endpoint.Parse(config.Upstream)
+		if err == nil && upstream.URL.RequestURI() != "/" {
 			err = errors.New("a proxy's URL has no path")
 		}
 		if err != nil {
 			return nil, fmt.Errorf("--upstream-proxy: %w", err)
 		}
-		rules.upstream = &endpoint
+		rules.upstream = upstream
 	}
 	return rules, nil
 }
 
 func parseRule(text string) (rule, error) {
 	if strings.ContainsAny(text, "/@, ") {
-		return rule{}, errors.New("give one HOST or HOST:PORT, such as example.org, and not a URL, a range or a list")
+		return rule{}, errors.New("give one HOST or HOST:PORT, such as example.org, " +
+			"and not a URL, a range or a list")
 	}
 	if address, err := parseAddress(text); err == nil {
 		return rule{target: target{host: address.String()}}, nil

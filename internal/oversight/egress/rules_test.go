@@ -96,9 +96,6 @@ func admitted(config Config, addresses ...string) string {
 			return found, nil
 		},
 	}
-	if config.Upstream != "" {
-		p.upstream = must(p.rules.upstream.Dialer())
-	}
 	r, err := p.admit(context.Background(), target{config.Allow[0], 443})
 	if err != nil {
 		return err.Error()

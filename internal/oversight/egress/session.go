@@ -1,3 +1,5 @@
+//go:build !lean
+
 package egress
 
 import (
@@ -7,11 +9,10 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"net/http"
 	"strings"
 	"sync/atomic"
 	"time"
-
-	"github.com/gojail/gojail/internal/httpwire"
 )
 
 // session is one connection from the jail.
@@ -32,38 +33,37 @@ func (p *Proxy) serve(ctx context.Context, conn net.Conn) {
 	defer s.client.Close()
 	p.running.Go(func() { s.endIfAbandoned(cancel) })
 
-	var stopped *stop
-	if errors.As(s.serveRequests(), &stopped) {
+	if stopped, ok := errors.AsType[*stop](s.serveRequests()); ok {
 		s.report(stopped)
 	}
 	// Closing with input unread would reset the connection, and could lose the answer.
 	_ = s.client.CloseWrite()
-	s.client.expect(httpwire.Linger)
-	_, _ = io.Copy(io.Discard, s.client)
+	s.client.expect(linger)
+	_, _ = io.Copy(io.Discard, conn)
 }
 
 // serveRequests answers requests until one ends the session.
 func (s *session) serveRequests() error {
 	for {
 		request, err := s.nextRequest()
-		if errors.Is(err, httpwire.ErrMalformed) {
+		switch {
+		case errors.As(err, new(malformed)):
 			return badRequest(target{}, "%v", err)
-		} else if err != nil {
+		case err != nil:
 			return err
-		}
-		if request.Method == "CONNECT" { //nolint:usestdlibvars // net/http must not be linked
+		case request.Method == http.MethodConnect:
 			return s.tunnel(request)
 		}
-		if err := s.forward(request); err != nil {
+		if err := s.servePlain(request); err != nil {
 			return err
 		}
 	}
 }
 
-func (s *session) nextRequest() (*httpwire.Request, error) {
+func (s *session) nextRequest() (*http.Request, error) {
 	s.client.expect(s.limits.head)
 	defer s.client.expect(0)
-	return httpwire.ReadRequest(s.client.in)
+	return s.client.readRequest()
 }
 
 // stop is an error that ends a session, and that both the program and the user are told of.
@@ -96,7 +96,15 @@ func (s *session) report(stopped *stop) {
 	s.log.add(Attempt{printable(stopped.to.host, maxName), stopped.to.port, stopped.allowed, reason})
 	if stopped.status != 0 {
 		// Of a refused tunnel, clients show only the status line.
-		_ = s.answer(stopped.status, "gojail: "+reason)
+		text := "gojail: " + reason
+		answer := http.Response{
+			StatusCode: stopped.status, Status: text, ProtoMajor: 1, ProtoMinor: 1, Close: true,
+			Header: http.Header{"Content-Type": {"text/plain"}},
+			Body:   io.NopCloser(strings.NewReader(text + "\n")), ContentLength: int64(len(text) + 1),
+		}
+		whole := bufio.NewWriter(s.client) // some clients read only once
+		_ = answer.Write(whole)
+		_ = whole.Flush()
 	}
 }
 
@@ -107,59 +115,19 @@ func whyEnded(ctx context.Context) string {
 	return "the run ended or the connection fell idle"
 }
 
-func (s *session) answer(status int, text string) error {
-	response := httpwire.Response{Status: status, Reason: text, Length: httpwire.Length(len(text) + 1), Header: httpwire.Header{
-		{Name: "Content-Type", Value: "text/plain"},
-		{Name: "Connection", Value: "close"},
-	}}
-	return response.Write(s.client, strings.NewReader(text+"\n"))
-}
-
 func (s *session) recordAllowed(to target) {
 	s.log.add(Attempt{Host: to.host, Port: to.port, Allowed: true})
 }
 
-// link is a buffered connection that ends with its session, and whose traffic keeps the session alive.
-type link struct {
-	net.Conn
-	in      *bufio.Reader
-	active  func()
-	release func() bool
-}
-
-func (s *session) link(conn net.Conn) *link {
-	return &link{
-		Conn:    conn,
-		in:      bufio.NewReader(conn),
-		active:  s.markActive,
-		release: context.AfterFunc(s.ctx, func() { conn.Close() }),
+// printable makes untrusted text fit for a status line, a log or a terminal.
+func printable(text string, limit int) string {
+	if len(text) > limit {
+		text = text[:limit] + "..."
 	}
-}
-
-func (s *session) markActive() {
-	s.idle.Reset(s.limits.idle)
-	s.busy.Store(true)
-}
-
-func (l *link) Read(p []byte) (int, error) { return l.in.Read(p) }
-
-func (l *link) Write(p []byte) (int, error) {
-	l.active()
-	return l.Conn.Write(p)
-}
-
-func (l *link) CloseWrite() error { return l.Conn.(httpwire.Stream).CloseWrite() }
-
-func (l *link) Close() error {
-	l.release()
-	return l.Conn.Close()
-}
-
-// expect gives reads so long from now, or for ever if it is 0.
-func (l *link) expect(within time.Duration) {
-	var deadline time.Time
-	if within > 0 {
-		deadline = time.Now().Add(within)
-	}
-	_ = l.SetReadDeadline(deadline)
+	return strings.Map(func(r rune) rune {
+		if r < ' ' || r > '~' {
+			return '?'
+		}
+		return r
+	}, text)
 }

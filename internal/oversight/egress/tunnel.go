@@ -1,22 +1,23 @@
+//go:build !lean
+
 package egress
 
 import (
 	"errors"
 	"io"
+	"net/http"
 	"os"
 	"strings"
-
-	"github.com/gojail/gojail/internal/httpwire"
 )
 
 // tunnel serves CONNECT. One address may serve many hosts, so a tunnel carries only
 // the protocols in which the proxy can see which is meant: TLS and HTTP/1.
-func (s *session) tunnel(request *httpwire.Request) error {
-	to, err := parseRequested(request.Target)
+func (s *session) tunnel(request *http.Request) error {
+	to, err := parseRequested(request.RequestURI)
 	if err != nil {
 		return err
 	}
-	if to.port == 0 || request.Length != httpwire.NoBody && request.Length != 0 {
+	if to.port == 0 || request.ContentLength != 0 {
 		return badRequest(to, "CONNECT takes HOST:PORT and no body")
 	}
 	r, err := s.admit(s.ctx, to)
@@ -36,7 +37,8 @@ func (s *session) tunnel(request *httpwire.Request) error {
 	first, err := s.client.in.Peek(1)
 	switch {
 	case errors.Is(err, os.ErrDeadlineExceeded):
-		return &stop{to: to, allowed: true, reason: "the tunnel to " + to.String() + " stayed silent: only TLS and HTTP/1 are carried"}
+		reason := "the tunnel to " + to.String() + " stayed silent: only TLS and HTTP/1 are carried"
+		return &stop{to: to, allowed: true, reason: reason}
 	case err != nil:
 		return err
 	case first[0] == recordHandshake:
@@ -45,45 +47,19 @@ func (s *session) tunnel(request *httpwire.Request) error {
 	return s.tunnelHTTP(r, server)
 }
 
+// tunnelHTTP serves the requests in a tunnel. The first takes the connection that the tunnel began with.
 func (s *session) tunnelHTTP(r route, server *link) error {
 	for ; ; server = nil {
 		request, err := s.nextRequest()
-		if errors.Is(err, httpwire.ErrMalformed) {
+		if errors.As(err, new(malformed)) {
 			return badRequest(r.target, "the tunnel to %s carries only TLS and HTTP/1, and got %v", r.target, err)
 		} else if err != nil {
 			return err
 		}
-		outgoing, err := s.rewriteTunnelled(request, r.target)
-		if err != nil {
-			return err
-		}
-		if server == nil {
-			if server, err = s.connect(r); err != nil {
-				return failure(r.target, err)
-			}
-		}
-		e := exchange{session: s, to: r.target, request: request, server: server}
-		if err := e.run(outgoing); err != nil {
+		if err := s.serveTunnelled(request, r, server); err != nil {
 			return err
 		}
 	}
-}
-
-func (s *session) rewriteTunnelled(request *httpwire.Request, to target) (*httpwire.Request, error) {
-	if strings.EqualFold(request.Method, "CONNECT") {
-		return nil, refusal(to, "CONNECT inside the tunnel to %s is refused: chain to a proxy with --upstream-proxy", to)
-	}
-	if strings.HasPrefix(request.Target, "/") || request.Target == "*" {
-		return rewrite(request, to, request.Target)
-	}
-	named, path, err := s.splitURL(request.Target)
-	if err != nil {
-		return nil, err
-	}
-	if refused := mismatch("URL", named, to); refused != nil {
-		return nil, refused
-	}
-	return rewrite(request, to, path)
 }
 
 // tunnelTLS takes turns with the two ends until the server has accepted a hello, since a
@@ -95,7 +71,7 @@ func (s *session) tunnelTLS(to target, server *link) error {
 		if err != nil && !errors.Is(err, errNotTLS) {
 			return err
 		}
-		if refused := s.checkHello(hello, to); refused != nil {
+		if refused, ok := errors.AsType[*stop](s.checkHello(hello, to)); ok {
 			const fatal, accessDenied = 2, 49
 			_, _ = s.client.Write([]byte{recordAlert, 3, 3, 0, 2, fatal, accessDenied})
 			refused.status = 0
@@ -111,21 +87,19 @@ func (s *session) tunnelTLS(to target, server *link) error {
 			return io.EOF
 		}
 		if !asksForRetry(hello) {
-			s.client.expect(0)
-			server.expect(0)
-			httpwire.Splice(s.client, server)
+			splice(s.client, server)
 			return nil
 		}
 	}
 }
 
-func (s *session) checkHello(hello []byte, to target) *stop {
+func (s *session) checkHello(hello []byte, to target) error {
 	name, encrypted, err := serverName(hello)
 	if err != nil {
 		return refusal(to, "the TLS connection to %s is refused: %v", to, err)
 	}
-	if refused := checkServerName(name, to); refused != nil {
-		return refused
+	if err := checkServerName(name, to); err != nil {
+		return err
 	}
 	// A decoy cannot be let through alone: only the server's key tells it from a real one. Nor does the
 	// outer name bind a real one, since a server need not compare the two (RFC 9849, sections 6.2 and 7.1).
@@ -137,7 +111,7 @@ func (s *session) checkHello(hello []byte, to target) *stop {
 	return nil
 }
 
-func checkServerName(name string, to target) *stop {
+func checkServerName(name string, to target) error {
 	if name == "" && isAddress(to.host) {
 		return nil
 	}

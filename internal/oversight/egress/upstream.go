@@ -1,3 +1,5 @@
+//go:build !lean
+
 package egress
 
 import (
@@ -5,10 +7,9 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"slices"
+	"net/http"
+	"net/url"
 	"strings"
-
-	"github.com/gojail/gojail/internal/httpwire"
 )
 
 const maxErrorPage = 256 << 10
@@ -16,72 +17,80 @@ const maxErrorPage = 256 << 10
 func (s *session) dialUpstream() (*link, error) {
 	ctx, cancel := context.WithTimeout(s.ctx, s.limits.connect)
 	defer cancel()
-	conn, err := s.upstream.Dial(ctx)
+	conn, err := s.rules.upstream.Dial(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("--upstream-proxy: %w", err)
 	}
 	return s.link(conn), nil
 }
 
-func (s *session) withCredentials(header httpwire.Header) httpwire.Header {
+func (s *session) addCredentials(header http.Header) {
 	if credentials := s.rules.upstream.Authorization; credentials != "" {
-		return append(header, httpwire.Field{Name: "Proxy-Authorization", Value: credentials})
+		header.Set("Proxy-Authorization", credentials)
 	}
-	return header
 }
 
-// connectUpstream has the upstream proxy open a tunnel. Of its answer, only the status number goes further.
+// connectUpstream has the upstream proxy open a tunnel.
 func (s *session) connectUpstream(to target) (*link, error) {
 	server, err := s.dialUpstream()
 	if err != nil {
 		return nil, err
 	}
-	request := httpwire.Request{Method: "CONNECT", Target: to.String(), Length: httpwire.NoBody,
-		Header: s.withCredentials(httpwire.Header{{Name: "Host", Value: to.String()}})}
-	server.expect(s.limits.connect)
-	var response *httpwire.Response
-	if err = request.Write(server, nil); err == nil {
-		response, err = httpwire.ReadResponse(server.in, request.Method)
-	}
-	if err == nil && response.Status/100 != 2 {
-		err = upstreamRefusal(response.Status)
-	}
-	if err != nil {
+	if err := s.askForTunnel(server, to); err != nil {
 		server.Close()
 		return nil, err
 	}
-	server.expect(0)
 	return server, nil
 }
 
+// askForTunnel lets only the status number of the answer go further.
+func (s *session) askForTunnel(server *link, to target) error {
+	request := &http.Request{Method: http.MethodConnect, URL: &url.URL{Host: to.String()}}
+	request.Header = http.Header{"User-Agent": nil}
+	s.addCredentials(request.Header)
+	if err := request.Write(server); err != nil {
+		return err
+	}
+	server.expect(s.limits.connect)
+	defer server.expect(0)
+	response, err := server.readResponse(request)
+	if err != nil {
+		return fmt.Errorf("--upstream-proxy: %w", err)
+	}
+	if response.StatusCode/100 != 2 {
+		return upstreamRefusal(response.StatusCode)
+	}
+	return nil
+}
+
 func upstreamRefusal(status int) error {
-	if status == 407 {
+	if status == http.StatusProxyAuthRequired {
 		return fmt.Errorf("the upstream proxy answered %d: check the USER:PASSWORD in --upstream-proxy", status)
 	}
 	return fmt.Errorf("the upstream proxy answered %d", status)
 }
 
-// screen returns the body of what the upstream proxy answered to a plain request, unless it
-// could reveal the credentials: proxies' error pages quote the request that failed.
-func (s *session) screen(response *httpwire.Response, server *link) (io.Reader, error) {
-	if response.Status == 407 || response.Header.Values("X-Squid-Error") != nil {
-		return nil, upstreamRefusal(response.Status)
+// screen keeps the credentials out of what the upstream proxy answered to a plain request:
+// proxies' error pages quote the request that failed.
+func (s *session) screen(response *http.Response) error {
+	if response.StatusCode == http.StatusProxyAuthRequired || response.Header["X-Squid-Error"] != nil {
+		return upstreamRefusal(response.StatusCode)
 	}
 	_, secret, hasSecret := strings.Cut(s.rules.upstream.Authorization, " ")
-	if !hasSecret || response.Status < 400 {
-		return response.Length.Body(server.in), nil
+	if !hasSecret || response.StatusCode < http.StatusBadRequest {
+		return nil
 	}
-	page, err := response.Length.ReadAll(server.in, maxErrorPage)
-	text := strings.ToLower(fmt.Sprint(response.Reason, response.Header.Without("proxy-authenticate"), string(page)))
-	quotes := func(s string) bool { return strings.Contains(text, strings.ToLower(s)) }
-	if err != nil || response.Header.Values("Content-Encoding") != nil ||
-		slices.ContainsFunc([]string{"Proxy-Authorization", strings.TrimRight(secret, "=")}, quotes) {
+	page, err := io.ReadAll(http.MaxBytesReader(nil, response.Body, maxErrorPage))
+	response.Header.Del("Proxy-Authenticate")
+	text := strings.ToLower(fmt.Sprint(response.Status, response.Header, string(page)))
+	secret = strings.ToLower(strings.TrimRight(secret, "="))
+	quotes := strings.Contains(text, "proxy-authorization") || strings.Contains(text, secret)
+	if err != nil || quotes || response.Header["Content-Encoding"] != nil {
 		// It may as well be the server's own page, so its status stands.
 		page = []byte("gojail: this error page is withheld, since it could quote the credentials of --upstream-proxy\n")
-		response.Reason, response.Header = "", nil
-		if response.Length != httpwire.NoBody {
-			response.Length = httpwire.Length(len(page))
-		}
+		response.Status, response.Header = "", http.Header{}
+		response.ContentLength, response.TransferEncoding = int64(len(page)), nil
 	}
-	return bytes.NewReader(page), nil
+	response.Body = io.NopCloser(bytes.NewReader(page))
+	return nil
 }

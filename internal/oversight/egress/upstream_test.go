@@ -17,8 +17,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/gojail/gojail/internal/httpwire/tlstest"
 	"github.com/gojail/gojail/internal/testenv"
+	"github.com/gojail/gojail/internal/testenv/tlstest"
 )
 
 const (
@@ -126,6 +126,8 @@ func TestAnotherProxysErrorPageKeepsTheCredentials(t *testing.T) {
 			"/body":    "\r\n\r\n" + sent,
 			"/escaped": "\r\n\r\nproxy-authorization%3A" + url.QueryEscape(strings.Join(strings.Split(sent, ""), "\n")),
 			"/header":  "\r\nX-Debug: " + sent + "\r\n\r\n",
+			"/status":  sent + "\r\n\r\n",
+			"/broken":  "\r\n" + sent + "\r\n\r\n",
 			"/packed":  "\r\nContent-Encoding: gzip\r\n\r\n",
 			"/large":   "\r\n\r\n" + strings.Repeat(" ", maxErrorPage) + sent,
 			"":         sent + "\r\n\r\n" + sent,
@@ -135,6 +137,7 @@ func TestAnotherProxysErrorPageKeepsTheCredentials(t *testing.T) {
 	for request, want := range map[string]string{
 		get("http://a.test/body"): "withheld", get("http://a.test/escaped"): "withheld", get("http://a.test/header"): "withheld",
 		get("http://a.test/packed"): "withheld", get("http://a.test/large"): "withheld", connect("a.test:443"): "answered 503",
+		get("http://a.test/status"): "withheld", get("http://a.test/broken"): "malformed",
 	} {
 		c := r.open()
 		_, _ = io.WriteString(c, request)
@@ -145,9 +148,21 @@ func TestAnotherProxysErrorPageKeepsTheCredentials(t *testing.T) {
 	}
 }
 
+func TestOnlyTheNamedUpstreamIsUsedAndNeedsNoDNS(t *testing.T) {
+	upstream := newRig(t, Config{})
+	t.Setenv("HTTP_PROXY", "http://"+upstream.server)
+	same(t, newRig(t, allow("a.ok.test")).open().ask(get("http://a.ok.test/")), "200 GET a.ok.test/ ")
+	same(t, upstream.happened(), "")
+
+	r := newRig(t, Config{Allow: []string{"a.test"}, Upstream: "http://" + upstream.server}, func(r *rig) {
+		r.network.lookup = hangingLookup
+	})
+	has(t, r.open().ask(get("http://a.test/")), "200 ")
+	same(t, upstream.happened(), "serve a.test")
+}
+
 func TestAnHTTPSUpstream(t *testing.T) {
-	authority := tlstest.NewAuthority(t)
-	authority.InstallCompanion(t)
+	authority := tlstest.TrustedAuthority(t)
 	upstream := authority.Serve(t, http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		same(t, request.Header.Get("Proxy-Authorization"), "Basic "+token)
 		if request.Method != http.MethodConnect {
@@ -162,4 +177,8 @@ func TestAnHTTPSUpstream(t *testing.T) {
 	r := newRig(t, Config{Allow: []string{"a.ok.test"}, Upstream: strings.Replace(upstream.URL, "//", "//"+credentials+"@", 1)})
 	same(t, r.open().ask(get("http://a.ok.test/x")), "200 http://a.ok.test/x")
 	same(t, r.tunnel("a.ok.test:80").ask(get("/x")), "200 a.ok.test:80/x")
+
+	untrusted := tlstest.NewAuthority(t).Serve(t, http.NotFoundHandler())
+	r = newRig(t, Config{Allow: []string{"a.ok.test"}, Upstream: untrusted.URL})
+	has(t, r.open().ask(get("http://a.ok.test/")), "502 ", "SSL_CERT_FILE")
 }

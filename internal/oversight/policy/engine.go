@@ -1,38 +1,39 @@
-// Package policy asks Open Policy Agent whether a run or a connection may go ahead.
-//
-//	engine, err := policy.Open(ctx, "agents.rego")
-//	defer engine.Close()
-//	decision, err := engine.Decide(ctx, policy.Input{Action: "run", Command: argv})
+//go:build !lean
+
 package policy
 
 import (
-	"bufio"
 	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io"
+	"net"
+	"net/http"
 	"strings"
 	"time"
 
-	"github.com/gojail/gojail/internal/httpwire"
+	"github.com/gojail/gojail/internal/oversight/endpoint"
 )
 
 const (
 	packagePath   = "/v1/data/gojail"
 	decideTimeout = 5 * time.Second
 	maxReply      = 1 << 20
+
+	// Otherwise a built-in function that fails makes its rule undefined, and a rule that denies would not.
+	strict = "strict-builtin-errors=true"
 )
 
 // Engine is a connection to a policy. It is safe for concurrent use.
 type Engine struct {
+	client
 	source  string // for messages: it holds no credentials
-	dialer  httpwire.Dialer
-	header  httpwire.Header
 	query   string
 	timeout time.Duration
-
-	onFailure func() // nil unless the server is our own
+	private *restarter // nil unless the server is our own
 }
 
 // Open prepares the policy at source: a Rego file, for which it starts a private OPA
@@ -46,40 +47,23 @@ func Open(ctx context.Context, source string) (*Engine, error) {
 	if err != nil {
 		return nil, fmt.Errorf("--policy: %w", err)
 	}
+	engine.timeout = decideTimeout
 	return engine, nil
 }
 
 func openURL(_ context.Context, source string) (*Engine, error) {
-	endpoint, err := httpwire.ParseEndpoint(source)
+	server, err := endpoint.Parse(source)
 	if err != nil {
 		return nil, err
 	}
-	dialer, err := endpoint.Dialer()
-	if err != nil {
-		return nil, err
-	}
-	url := endpoint.URL
+	url := server.URL
 	url.Path = cmp.Or(strings.TrimRight(url.Path, "/"), packagePath) // OPA answers a final slash with a redirect
-	engine := newEngine(url.Scheme+"://"+url.Host+url.EscapedPath(), dialer, url.Host, url.RequestURI())
-	if endpoint.Authorization != "" {
-		engine.header = append(engine.header, httpwire.Field{Name: "Authorization", Value: endpoint.Authorization})
-	}
-	return engine, nil
-}
-
-func newEngine(source string, dialer httpwire.Dialer, host, query string) *Engine {
-	separator := "?"
-	if strings.Contains(query, "?") {
-		separator = "&"
-	}
+	url.RawQuery = strings.TrimPrefix(url.RawQuery+"&"+strict, "&")
 	return &Engine{
-		source: source,
-		dialer: dialer,
-		header: httpwire.Header{{Name: "Host", Value: host}, {Name: "Connection", Value: "close"}},
-		// Otherwise a built-in function that fails makes its rule undefined, and a rule that denies would not.
-		query:   query + separator + "strict-builtin-errors=true",
-		timeout: decideTimeout,
-	}
+		client: client{server.Dial, url.Host, server.Authorization},
+		source: url.Scheme + "://" + url.Host + url.EscapedPath(),
+		query:  url.RequestURI(),
+	}, nil
 }
 
 // Decide evaluates the policy. An error means that there is no decision, and must refuse.
@@ -88,7 +72,7 @@ func (e *Engine) Decide(ctx context.Context, input Input) (Decision, error) {
 	defer cancel()
 	decision, err := e.decide(ctx, input)
 	if err != nil {
-		return Decision{}, fmt.Errorf("the policy %s failed: %w", e.source, err)
+		return Decision{}, fmt.Errorf("the policy %s failed: %w", e.source, cmp.Or(context.Cause(ctx), err))
 	}
 	return decision, nil
 }
@@ -98,47 +82,61 @@ func (e *Engine) decide(ctx context.Context, input Input) (Decision, error) {
 	if err != nil {
 		return Decision{}, err
 	}
-	reply, err := e.call(ctx, "POST", e.query, "application/json", body)
+	reply, err := e.call(ctx, http.MethodPost, e.query, "application/json", body)
 	if err != nil {
-		if e.onFailure != nil {
-			e.onFailure()
+		if e.private != nil {
+			e.private.check()
 		}
 		return Decision{}, err
 	}
 	return parseDecision(reply)
 }
 
+// Close ends the processes that the engine started.
+func (e *Engine) Close() {
+	if e.private != nil {
+		e.private.Close()
+	}
+}
+
+// client is the way to an OPA server.
+type client struct {
+	dial                func(context.Context) (net.Conn, error) // with TLS, if that is needed
+	host, authorization string
+}
+
 // call makes one request on a connection of its own, whose closing also cancels OPA's work.
-func (e *Engine) call(ctx context.Context, method, path, contentType string, body []byte) (reply []byte, err error) {
-	defer func() {
-		if err != nil && ctx.Err() != nil {
-			err = context.Cause(ctx)
-		}
-	}()
-	conn, err := e.dialer.Dial(ctx)
+func (c client) call(ctx context.Context, method, path, contentType string, body []byte) ([]byte, error) {
+	request, err := http.NewRequest(method, "http://opa"+path, bytes.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	request.Host, request.Header = c.host, http.Header{"Content-Type": {contentType}, "User-Agent": nil}
+	if c.authorization != "" {
+		request.Header.Set("Authorization", c.authorization)
+	}
+	// Dialled here, since a Transport would go on dialling after ctx has ended.
+	conn, err := c.dial(ctx)
 	if err != nil {
 		return nil, err
 	}
 	defer conn.Close()
 	defer context.AfterFunc(ctx, func() { conn.Close() })()
-	request := httpwire.Request{Method: method, Target: path, Length: httpwire.Length(len(body)),
-		Header: append(httpwire.Header{{Name: "Content-Type", Value: contentType}}, e.header...)}
-	if err := request.Write(conn, bytes.NewReader(body)); err != nil {
-		return nil, err
+	transport := &http.Transport{
+		DialContext:       func(context.Context, string, string) (net.Conn, error) { return conn, nil },
+		DisableKeepAlives: true, DisableCompression: true, MaxResponseHeaderBytes: maxReply,
 	}
-	in := bufio.NewReader(conn)
-	response, err := httpwire.ReadResponse(in, method)
-	for err == nil && response.Status < 200 {
-		response, err = httpwire.ReadResponse(in, method)
+	response, err := transport.RoundTrip(request)
+	if err != nil { // it may quote the answer, and that the credentials
+		return nil, errors.New("the server closed the connection, or its answer is not HTTP")
 	}
-	if err != nil {
-		return nil, err
-	}
-	if reply, err = response.Length.ReadAll(in, maxReply); err == nil && response.Status != 200 {
-		return nil, parseFailure(response.Status, reply)
+	defer response.Body.Close()
+	reply, err := io.ReadAll(io.LimitReader(response.Body, maxReply+1))
+	switch {
+	case len(reply) > maxReply:
+		return nil, fmt.Errorf("the reply is larger than %d KiB", maxReply>>10)
+	case err == nil && response.StatusCode != http.StatusOK:
+		return nil, parseFailure(response.StatusCode, reply)
 	}
 	return reply, err
 }
-
-// Close ends the processes that the engine started.
-func (e *Engine) Close() { e.dialer.Close() }

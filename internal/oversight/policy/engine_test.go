@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"bufio"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -11,14 +12,15 @@ import (
 	"net/http/httputil"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
 	"time"
 	"unicode"
 
-	"github.com/gojail/gojail/internal/httpwire/tlstest"
 	"github.com/gojail/gojail/internal/testenv"
+	"github.com/gojail/gojail/internal/testenv/tlstest"
 )
 
 const trustedOnly = "package gojail\ndefault allow := false\nallow if input.labels.agent == \"trusted\"\n"
@@ -131,7 +133,7 @@ func TestInputHasEveryFieldAndNoNull(t *testing.T) {
 
 // The server is the real OPA, behind a gateway that gives it a port and checks a token.
 func TestURL(t *testing.T) {
-	private := open(t, write(t, trustedOnly)).dialer
+	private := open(t, write(t, trustedOnly)).private
 	opa := &httputil.ReverseProxy{
 		Rewrite:   func(r *httputil.ProxyRequest) { r.Out.URL.Scheme, r.Out.URL.Host = "http", "opa" },
 		Transport: &http.Transport{DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) { return private.Dial(ctx) }},
@@ -140,6 +142,8 @@ func TestURL(t *testing.T) {
 		switch {
 		case r.Header.Get("Authorization") != "Bearer secret":
 			w.WriteHeader(http.StatusUnauthorized)
+		case r.URL.Path == "/moved":
+			http.Redirect(w, r, packagePath, http.StatusTemporaryRedirect)
 		case r.URL.Path == "/page":
 			_, _ = io.WriteString(w, "<html>")
 		default:
@@ -148,20 +152,77 @@ func TestURL(t *testing.T) {
 	})
 	plain := httptest.NewServer(gateway)
 	defer plain.Close()
-	authority := tlstest.NewAuthority(t)
-	authority.InstallCompanion(t)
+	authority := tlstest.TrustedAuthority(t)
 	for _, bare := range []string{plain.URL, authority.Serve(t, gateway).URL} {
 		url := strings.Replace(bare, "//", "//:secret@", 1)
 		for path, want := range map[string]string{
 			"": "true []", "/": "true []", "/v1/data/gojail": "true []", "/v1/data/gojail/?pretty=true": "true []",
 			"/v1/data/other":        "false [the policy is undefined",
 			"/v1/data/gojail/allow": "false [the policy's URL names a rule",
+			"/moved":                "error: the policy " + bare + "/moved failed: the server answered 307",
 			"/page":                 "error: the policy " + bare + "/page failed: the reply is not OPA's JSON",
 		} {
 			expect(t, open(t, url+path), agent("trusted"), want)
 		}
 		expect(t, open(t, url), agent("other"), "false []")
 		expect(t, open(t, bare), agent("trusted"), "the server answered 401")
+	}
+	expect(t, open(t, tlstest.NewAuthority(t).Serve(t, gateway).URL), agent("trusted"), "SSL_CERT_FILE")
+}
+
+// misbehave serves one connection: it says so much, and reports what it was sent once the client has closed.
+func misbehave(t *testing.T, says string) (address string, received <-chan string) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	testenv.Check(t, err)
+	t.Cleanup(func() { listener.Close() })
+	all := make(chan string, 1)
+	go func() {
+		conn, err := listener.Accept()
+		if err != nil {
+			return
+		}
+		defer conn.Close()
+		in := bufio.NewReader(conn)
+		_, _ = in.Peek(1)
+		_, _ = io.WriteString(conn, says)
+		sent, _ := io.ReadAll(in)
+		all <- string(sent)
+	}()
+	return listener.Addr().String(), all
+}
+
+func TestAStalledServerIsLeft(t *testing.T) {
+	for _, c := range []struct{ scheme, says string }{
+		{"https", ""},
+		{"http", ""},
+		{"http", "HTTP/1.1 200 OK\r\n\r\n" + `{"result":{"allow":true}}`},
+		{"http", "HTTP/1.1 101 \r\nConnection: upgrade\r\nUpgrade: x\r\n\r\n"},
+	} {
+		address, closed := misbehave(t, c.says)
+		engine := open(t, c.scheme+"://"+address)
+		engine.timeout = 300 * time.Millisecond
+		expect(t, engine, Input{}, "no decision within")
+		<-closed
+	}
+}
+
+func TestCredentialsGoToTheServerAlone(t *testing.T) {
+	const token = "dTpzZWNyZXQ="
+	address, received := misbehave(t, "HTTP/1.1 200 OK\r\n"+token+"\r\n\r\n")
+	expect(t, open(t, "http://u:secret@"+address), Input{},
+		"error: the policy http://"+address+packagePath+" failed: the server closed the connection, or its answer is not HTTP")
+	if sent := <-received; !strings.Contains(sent, "\r\nAuthorization: Basic "+token+"\r\n") {
+		t.Error(sent)
+	}
+}
+
+func TestReasonsAreCut(t *testing.T) {
+	engine := open(t, write(t, `package gojail
+		allow := false
+		reasons := [input.code | some _ in numbers.range(1, 17)]`))
+	decision, err := engine.Decide(t.Context(), Input{Code: strings.Repeat("é", 513)})
+	if want := slices.Repeat([]string{strings.Repeat("é", 512) + "..."}, 16); !slices.Equal(decision.Reasons, want) {
+		t.Error(decision, err)
 	}
 }
 

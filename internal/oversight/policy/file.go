@@ -1,3 +1,5 @@
+//go:build !lean
+
 package policy
 
 import (
@@ -6,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
 	"os"
 	"os/exec"
 	"strings"
@@ -35,9 +38,8 @@ func openFile(ctx context.Context, path string) (*Engine, error) {
 	if err != nil {
 		return nil, err
 	}
-	engine := newEngine(path, private, "opa", packagePath)
-	engine.onFailure = private.check
-	return engine, nil
+	query := packagePath + "?" + strict
+	return &Engine{client: client{dial: private.Dial}, source: path, query: query, private: private}, nil
 }
 
 // serve starts an OPA that has the policy.
@@ -49,7 +51,7 @@ func serve(ctx context.Context, program, path string, rego []byte) (*server, err
 		return nil, err
 	}
 	// Uploaded, since on OPA's command line a path's colon or extension would change its meaning.
-	if err := server.call(ctx, "PUT", "/v1/policies/policy.rego", rego); err != nil {
+	if err := server.call(ctx, http.MethodPut, "/v1/policies/policy.rego", rego); err != nil {
 		server.Close()
 		return nil, fmt.Errorf("%s does not compile: %w", path, err)
 	}
@@ -72,5 +74,6 @@ func readPolicy(path string) ([]byte, error) {
 		return nil, fmt.Errorf("%s is not UTF-8 text: save it as UTF-8", path)
 	}
 	// A comment that ended in a lone CR would swallow the rule after it.
-	return []byte(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(strings.TrimPrefix(string(rego), "\ufeff"))), nil
+	lineEnds := strings.NewReplacer("\r\n", "\n", "\r", "\n")
+	return []byte(lineEnds.Replace(strings.TrimPrefix(string(rego), "\ufeff"))), nil
 }

@@ -1,9 +1,20 @@
+// Package policy asks Open Policy Agent whether a run or a connection may go ahead.
+//
+//	engine, err := policy.Open(ctx, "agents.rego")
+//	defer engine.Close()
+//	decision, err := engine.Decide(ctx, policy.Input{Action: "run", Command: argv})
 package policy
 
 import (
 	"encoding/json"
 	"time"
 )
+
+// Decision is a policy's answer.
+type Decision struct {
+	Allow   bool
+	Reasons []string // each one line with no control characters; perhaps none
+}
 
 // Input is what a policy sees as `input`. Every field is always present and none is null,
 // so that no rule is undefined by surprise.

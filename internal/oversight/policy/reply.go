@@ -1,24 +1,20 @@
+//go:build !lean
+
 package policy
 
 import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"strconv"
 	"strings"
-	"unicode"
+
+	"github.com/gojail/gojail/internal/text/printable"
 )
 
 const (
 	maxReasons = 16
 	maxText    = 512 // characters of a reason or a message
 )
-
-// Decision is a policy's answer.
-type Decision struct {
-	Allow   bool
-	Reasons []string // each one line with no control characters; perhaps none
-}
 
 func parseDecision(reply []byte) (Decision, error) {
 	// Maps, since a struct's field would also match a rule called Allow.
@@ -32,7 +28,8 @@ func parseDecision(reply []byte) (Decision, error) {
 		return Decision{Reasons: []string{"the policy is undefined: it must be in `package gojail`"}}, nil
 	}
 	if !isPackage {
-		return Decision{Reasons: []string{"the policy's URL names a rule: it must name the package, as " + packagePath + " does"}}, nil
+		const reason = "the policy's URL names a rule: it must name the package, as " + packagePath + " does"
+		return Decision{Reasons: []string{reason}}, nil
 	}
 	decision := Decision{Reasons: parseReasons(rules["reasons"])}
 	switch allow := rules["allow"].(type) {
@@ -87,16 +84,8 @@ func parseFailure(status int, reply []byte) error {
 
 // oneLine makes text fit for a terminal: a policy may quote the code that it judged.
 func oneLine(text string) string {
-	var line strings.Builder
-	for i, r := range []rune(text) {
-		switch {
-		case i == maxText:
-			return line.String() + "..."
-		case unicode.IsPrint(r):
-			line.WriteRune(r)
-		default:
-			line.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
-		}
+	if runes := []rune(text); len(runes) > maxText {
+		text = string(runes[:maxText]) + "..."
 	}
-	return line.String()
+	return printable.Line(text)
 }

@@ -12,7 +12,7 @@ import (
 )
 
 func serverOf(engine *Engine) *server {
-	r := engine.dialer.(*restarter)
+	r := engine.private
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	return r.server
@@ -86,7 +86,7 @@ func TestRestartsBackOffAndRecover(t *testing.T) {
 	testenv.Check(t, os.WriteFile(dir+"/broken", nil, 0o600))
 	kill(t, serverOf(engine))
 	expect(t, engine, agent("trusted"), "could not be started again: opa ended (exit status 3) out of order")
-	r := engine.dialer.(*restarter)
+	r := engine.private
 	setPause := func(pause time.Duration) {
 		_, _ = r.dialChecked(t.Context()) // lets a check under way end
 		if r.pause < firstPause {

@@ -1,3 +1,5 @@
+//go:build !lean
+
 package policy
 
 import (
@@ -5,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -56,7 +59,8 @@ func startServer(ctx context.Context, program string) (*server, error) {
 	s.process.Env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "OPA_") })
 	s.process.Stderr = &s.stderr
 	s.process.WaitDelay = time.Second
-	s.process.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL, Setsid: true} // Ctrl-C is for the jailed program
+	// In a session of its own, since Ctrl-C is for the jailed program.
+	s.process.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL, Setsid: true}
 	if err := s.start(); err != nil {
 		return nil, fmt.Errorf("start opa: %w", err)
 	}
@@ -73,11 +77,16 @@ func startServer(ctx context.Context, program string) (*server, error) {
 }
 
 func (s *server) call(ctx context.Context, method, path string, body []byte) error {
-	_, err := newEngine("opa", s, "opa", packagePath).call(ctx, method, path, "text/plain", body)
+	_, err := client{dial: s.Dial}.call(ctx, method, path, "text/plain", body)
+	if err != nil && ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
 	return err
 }
 
-func (s *server) health(ctx context.Context) error { return s.call(ctx, "GET", "/health", nil) }
+func (s *server) health(ctx context.Context) error {
+	return s.call(ctx, http.MethodGet, "/health", nil)
+}
 
 func (s *server) start() error {
 	started := make(chan error)
@@ -147,7 +156,8 @@ func removeAbandoned() {
 	paths, _ := filepath.Glob(filepath.Join(os.TempDir(), directoryPrefix+"*"))
 	for _, path := range paths {
 		info, err := os.Lstat(path)
-		if err == nil && info.IsDir() && int(info.Sys().(*syscall.Stat_t).Uid) == os.Geteuid() && time.Since(info.ModTime()) > 3*openTimeout {
+		ours := err == nil && info.IsDir() && int(info.Sys().(*syscall.Stat_t).Uid) == os.Geteuid()
+		if ours && time.Since(info.ModTime()) > 3*openTimeout {
 			os.Remove(filepath.Join(path, socketName))
 			os.Remove(path)
 		}

@@ -1,4 +1,4 @@
-// Package tlstest gives tests a certificate authority, and the gojail-tls companion.
+// Package tlstest gives tests a certificate authority.
 package tlstest
 
 import (
@@ -13,8 +13,8 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
-	"os/exec"
 	"path/filepath"
+	"sync"
 	"testing"
 	"time"
 )
@@ -38,9 +38,15 @@ func NewAuthority(t testing.TB) Authority {
 		check(t, err)
 		return certificate
 	}
-	root := &x509.Certificate{Subject: pkix.Name{CommonName: "authority"}, IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign}
+	root := &x509.Certificate{
+		Subject: pkix.Name{CommonName: "authority"},
+		IsCA:    true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign,
+	}
 	root = sign(root, root)
-	leaf := sign(&x509.Certificate{Subject: pkix.Name{CommonName: "server"}, DNSNames: []string{"*.ok.test"}, IPAddresses: []net.IP{{127, 0, 0, 1}}}, root)
+	leaf := sign(&x509.Certificate{
+		Subject:  pkix.Name{CommonName: "server"},
+		DNSNames: []string{"*.ok.test"}, IPAddresses: []net.IP{{127, 0, 0, 1}},
+	}, root)
 	file := filepath.Join(t.TempDir(), "authority.pem")
 	check(t, os.WriteFile(file, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: root.Raw}), 0o600))
 	return Authority{file, tls.Certificate{Certificate: [][]byte{leaf.Raw}, PrivateKey: key}}
@@ -55,15 +61,23 @@ func (a Authority) Serve(t testing.TB, handler http.Handler) *httptest.Server {
 	return server
 }
 
-// InstallCompanion builds gojail-tls, puts it on PATH and has it trust the authority.
-func (a Authority) InstallCompanion(t testing.TB) {
+var (
+	trust   sync.Once
+	trusted Authority
+)
+
+// TrustedAuthority returns the authority that this process trusts, without a File. Go reads SSL_CERT_FILE
+// only once, so a test that verifies any certificate calls this first.
+func TrustedAuthority(t testing.TB) Authority {
 	t.Helper()
-	directory := t.TempDir()
-	if output, err := exec.Command("go", "build", "-buildvcs=false", "-o", directory, "github.com/gojail/gojail/cmd/gojail-tls").CombinedOutput(); err != nil {
-		t.Fatalf("build gojail-tls: %v\n%s", err, output)
-	}
-	t.Setenv("PATH", directory+":"+os.Getenv("PATH"))
-	t.Setenv("SSL_CERT_FILE", a.File)
+	trust.Do(func() {
+		authority := NewAuthority(t)
+		t.Setenv("SSL_CERT_FILE", authority.File)
+		_, err := x509.SystemCertPool()
+		check(t, err)
+		trusted.Server = authority.Server
+	})
+	return trusted
 }
 
 func check(t testing.TB, err error) {
