@@ -23,11 +23,15 @@ import (
 // callersSecret is in the environment of the tests, and must be in no jail's.
 const callersSecret = "GOJAIL_TEST_SECRET"
 
+// testHome lasts as long as this process.
+var testHome string
+
 func TestMain(m *testing.M) {
 	home, err := os.MkdirTemp("", "jail-test")
 	if err != nil {
 		panic(err)
 	}
+	testHome = home
 	defer os.RemoveAll(home)
 	for name, value := range map[string]string{"XDG_STATE_HOME": home + "/state", "XDG_DATA_HOME": home + "/data", callersSecret: "hunter2"} {
 		os.Setenv(name, value)

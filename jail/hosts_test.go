@@ -20,53 +20,50 @@ import (
 	"github.com/gojail/gojail/jail"
 )
 
-// asOrdinaryUser is testenv.InChild for a test that root would not put to the proof.
-func asOrdinaryUser(t *testing.T) bool {
+// asOrdinaryUser is inChildren for a test that root would not put to the proof.
+func asOrdinaryUser(t *testing.T, test func(t *testing.T, via route)) {
 	attributes := &syscall.SysProcAttr{}
 	if os.Geteuid() == 0 { // a user to whom nothing is delegated
 		attributes.Credential = &syscall.Credential{Uid: 60999, Gid: 60999}
 	}
-	if !testenv.InChild(t, attributes) {
-		return false
-	}
-	t.Setenv("PATH", "/usr/local/bin:/usr/bin:/bin")
-	return true
+	inChildren(t, attributes, func(t *testing.T, via route) {
+		os.Setenv("PATH", "/usr/local/bin:/usr/bin:/bin")
+		test(t, via)
+	}, sessionRoute, gvisorRoute)
 }
 
 // Root's init changes its uid, which hides its memory by itself.
 func TestOrdinaryUsersInitIsOutOfReach(t *testing.T) {
-	if asOrdinaryUser(t) {
-		coldRoute.probe(t, jail.Spec{}, initOutOfReach)
-	}
+	asOrdinaryUser(t, func(t *testing.T, via route) { via.probe(t, jail.Spec{}, initOutOfReach) })
 }
 
 func TestWithoutCgroups(t *testing.T) {
-	if !asOrdinaryUser(t) {
-		return
-	}
-	result := mustRun(t, jail.Spec{Command: []string{"true"}})
-	if result.EnforcedBy.Memory != "fallback" {
-		t.Skip("this user has cgroups")
-	}
-	if result.EnforcedBy.Pids == "none" || !mentions(result.Warnings, "without cgroups") {
-		t.Error(describe(result))
-	}
-	result, err := jail.Run(t.Context(), jail.Spec{Command: []string{"echo", "ran"}, RequireCgroups: true})
-	if _ = wantError[*jail.SetupError](t, err, "--require-cgroups"); result.Stdout != "" {
-		t.Error("the program ran")
-	}
+	asOrdinaryUser(t, func(t *testing.T, via route) {
+		result := via.probe(t, jail.Spec{}, "")
+		if result.EnforcedBy.Memory != "fallback" {
+			t.Skip("this user has cgroups")
+		}
+		if result.EnforcedBy.Pids == "none" || !mentions(result.Warnings, "without cgroups") {
+			t.Error(describe(result))
+		}
+		result, err := jail.Run(t.Context(), jail.Spec{Command: []string{"echo", "ran"}, RequireCgroups: true})
+		if _ = wantError[*jail.SetupError](t, err, "--require-cgroups"); result.Stdout != "" {
+			t.Error("the program ran")
+		}
 
-	run := coldRoute.open(t, jail.Spec{Limits: jail.Limits{Memory: 48 << 20, Pids: 4}})
-	wantOutput(t, run(`[spawn(linger) for _ in range(3)]; refused((EAGAIN,), spawn, linger)`), "")
-	for name, code := range map[string]string{
-		"not dumpable":     `ctypes.CDLL(None).prctl(4, 0, 0, 0, 0); hold(80)`,
-		"main thread gone": `threading.Timer(0.05, hold, [80]).start(); ctypes.CDLL(None).pthread_exit(0)`,
-		"memfd":            `fd = os.memfd_create("x"); [os.write(fd, bytes(2**20)) for _ in range(80)]; linger()`,
-		"deleted file":     `file = open("/dev/shm/x", "wb"); os.unlink(file.name); [file.write(bytes(2**20)) for _ in range(60)]; linger()`,
-	} {
-		t.Log(name)
-		wantEnd(t, run(code), jail.StatusOutOfMemory, 137)
-	}
+		run := via.open(t, jail.Spec{Limits: jail.Limits{Memory: 48 << 20, Pids: 4}})
+		wantOutput(t, run(`[spawn(linger) for _ in range(3)]; refused((EAGAIN,), spawn, linger)`), "")
+		for name, code := range map[string]string{
+			"not dumpable":     `ctypes.CDLL(None).prctl(4, 0, 0, 0, 0); hold(80)`,
+			"main thread gone": `threading.Timer(0.05, hold, [80]).start(); ctypes.CDLL(None).pthread_exit(0)`,
+			"memfd":            `fd = os.memfd_create("x"); [os.write(fd, bytes(2**20)) for _ in range(80)]; linger()`,
+			"deleted file": `file = open("/dev/shm/x", "wb"); os.unlink(file.name)
+[file.write(bytes(2**20)) for _ in range(60)]; linger()`,
+		} {
+			t.Log(name)
+			wantEnd(t, run(code), jail.StatusOutOfMemory, 137)
+		}
+	})
 }
 
 func TestFullDisk(t *testing.T) {
@@ -147,24 +144,25 @@ func TestNamespaceQuota(t *testing.T) {
 }
 
 func TestCallersAttributesAreNotInherited(t *testing.T) {
-	if !testenv.InChild(t, nil) {
-		return
-	}
-	runtime.LockOSThread() // init is forked from this thread
-	unix.Umask(0o077)
-	for _, ignored := range []os.Signal{unix.SIGINT, unix.SIGHUP, unix.SIGPIPE, unix.SIGTTOU} {
-		signal.Ignore(ignored)
-	}
-	testenv.Check(t, unix.PthreadSigmask(unix.SIG_BLOCK, &unix.Sigset_t{Val: [16]uint64{1 << (unix.SIGUSR2 - 1)}}, nil))
-	result := mustRun(t, jail.Spec{Command: []string{"grep", "-E", "^(Umask|SigBlk|SigIgn)", "/proc/self/status"}})
-	wantOutput(t, result, "Umask:\t0022\nSigBlk:\t0000000000000000\nSigIgn:\t0000000000000000\n")
+	inChildren(t, nil, func(t *testing.T, via route) {
+		runtime.LockOSThread() // init, or the command, is forked from this thread
+		unix.Umask(0o077)
+		signal.Ignore(unix.SIGINT, unix.SIGHUP, unix.SIGPIPE, unix.SIGTTOU)
+		blocked := unix.Sigset_t{Val: [16]uint64{1 << (unix.SIGUSR2 - 1)}}
+		testenv.Check(t, unix.PthreadSigmask(unix.SIG_BLOCK, &blocked, nil))
+		via.probe(t, jail.Spec{}, `
+same((status()["Umask"], int(status()["SigBlk"], 16)), ("0022", 0))
+same(int(status()["SigIgn"], 16), 1 << signal.SIGPIPE - 1 | 1 << signal.SIGXFSZ - 1)  # by Python
+same(read("/proc/self/oom_score_adj"), "1000\n")`)
+		ignored := mustRun(t, jail.Spec{Command: []string{"grep", "^SigIgn", "/proc/self/status"}})
+		wantOutput(t, ignored, "SigIgn:\t0000000000000000\n")
 
-	wantOutput(t, mustRun(t, jail.Spec{Command: []string{"cat", "/proc/self/oom_score_adj"}}), "1000\n")
-
-	// Only a privileged caller can be exempt from the OOM killer.
-	if os.WriteFile("/proc/self/oom_score_adj", []byte("-1000"), 0) == nil {
-		wantEnd(t, coldRoute.open(t, jail.Spec{Limits: jail.Limits{Memory: 48 << 20}})("hold(80)"), jail.StatusOutOfMemory, 137)
-	}
+		// Only a privileged caller can be exempt from the OOM killer.
+		if os.WriteFile("/proc/self/oom_score_adj", []byte("-1000"), 0) == nil {
+			result := via.open(t, jail.Spec{Limits: jail.Limits{Memory: 48 << 20}})("hold(80)")
+			wantEnd(t, result, jail.StatusOutOfMemory, 137)
+		}
+	}, sessionRoute, gvisorRoute)
 }
 
 // The kernel then reaps init, and waiting for it fails.

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"runtime/debug"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -186,60 +187,80 @@ func TestCgroupsHaveNoSwapAndAreRemoved(t *testing.T) {
 	}
 }
 
-// startSupervisor has a child process run `sleep` for the test, and print its status. It
-// returns once the child is about to; in the child, it returns nil.
-func startSupervisor(t *testing.T, seconds string, timeout time.Duration) (*os.Process, *liveOutput) {
-	if testenv.IsChild(t) {
-		fmt.Println("starting")
-		fmt.Println("status", mustRun(t, jail.Spec{Command: []string{"sleep", os.Getenv("SLEEP")}, Limits: jail.Limits{Timeout: timeout}}).Status)
-		return nil, nil
-	}
+// A supervisor is a process group on the host: a child of the test, with the command if that runs one.
+type supervisor struct {
+	group  int
+	output *liveOutput
+}
+
+func (s supervisor) signal(t *testing.T, signal syscall.Signal) {
+	t.Helper()
+	testenv.Check(t, syscall.Kill(-s.group, signal))
+}
+
+// superviseSleep is the child's part: it runs `sleep` in a jail, and prints its status.
+func superviseSleep(t *testing.T, via route, timeout time.Duration) {
+	run := via.open(t, jail.Spec{Limits: jail.Limits{Timeout: timeout}})
+	fmt.Println("starting")
+	fmt.Println("status", run(`os.execvp("sleep", ["sleep", "`+os.Getenv("SLEEP")+`"])`).Status)
+}
+
+// startSupervisor runs the test in a child, and returns once that is about to start its jail.
+func startSupervisor(t *testing.T, via route, seconds string) supervisor {
+	via.prepareForChildren(t)
 	child, output := testenv.Child(t), &liveOutput{}
 	child.Env, child.Stdout = append(child.Env, "SLEEP="+seconds, "TMPDIR="+t.TempDir()), output
+	child.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	child.Cancel = func() error { return syscall.Kill(-child.Process.Pid, syscall.SIGKILL) }
 	testenv.Check(t, child.Start())
 	t.Cleanup(func() { _ = child.Wait() })
-	for deadline := time.Now().Add(testenv.Patience()); !strings.Contains(output.String(), "starting") && time.Now().Before(deadline); {
+	deadline := time.Now().Add(testenv.Patience())
+	for !strings.Contains(output.String(), "starting") && time.Now().Before(deadline) {
 		time.Sleep(100 * time.Microsecond)
 	}
-	return child.Process, output
+	return supervisor{child.Process.Pid, output}
 }
 
 func TestKilledSupervisorLeavesNothing(t *testing.T) {
-	t.Parallel()
-	seconds := uniqueSeconds()
-	supervisor, _ := startSupervisor(t, seconds, jail.NoTimeout)
-	if supervisor == nil {
-		return
-	}
-	dirs := cgroupsOf(t, awaitSleeper(t, seconds))
-	testenv.Check(t, supervisor.Kill())
-	for _, delay := range instants(t, 10) {
-		supervisor, _ = startSupervisor(t, seconds, jail.NoTimeout)
-		time.Sleep(delay)
-		testenv.Check(t, supervisor.Kill())
-	}
-	testenv.Eventually(t, "the programs to end, and a later run to remove the cgroups", func() bool {
-		mustRun(t, jail.Spec{Command: []string{"true"}})
-		for _, dir := range dirs {
-			if pathExists(dir) {
-				return false
+	onEachRoute(t, func(t *testing.T, via route) {
+		if testenv.IsChild(t) {
+			superviseSleep(t, via, jail.NoTimeout)
+			return
+		}
+		seconds := uniqueSeconds()
+		first := startSupervisor(t, via, seconds)
+		dirs := cgroupsOf(t, awaitSleeper(t, seconds))
+		t.Log(testenv.Reached)
+		first.signal(t, syscall.SIGKILL)
+		if via == coldRoute { // test/soak does the same to the others
+			for _, delay := range instants(t, 10) {
+				next := startSupervisor(t, via, seconds)
+				time.Sleep(delay)
+				next.signal(t, syscall.SIGKILL)
 			}
 		}
-		return len(processesWith(seconds)) == 0
-	})
+		testenv.Eventually(t, "the programs to end", func() bool { return len(processesWith(seconds)) == 0 })
+		testenv.Eventually(t, "a later run to remove the cgroups", func() bool {
+			mustRun(t, jail.Spec{Command: []string{"true"}})
+			return !slices.ContainsFunc(dirs, func(dir string) bool { return pathExists(dir) })
+		})
+	}, gvisorRoute)
 }
 
 func TestDeadlineHoldsWhileTheSupervisorIsStopped(t *testing.T) {
-	t.Parallel()
-	seconds := uniqueSeconds()
-	supervisor, output := startSupervisor(t, seconds, testenv.Stretch(3*time.Second))
-	if supervisor == nil {
-		return
-	}
-	program := awaitSleeper(t, seconds)
-	testenv.Check(t, supervisor.Signal(syscall.SIGSTOP))
-	testenv.Eventually(t, "the program to be killed", func() bool { return procFile(program, "cmdline") == "" })
-	testenv.Check(t, supervisor.Signal(syscall.SIGCONT))
-	output.await(t, "status timeout")
-	output.await(t, "PASS")
+	onEachRoute(t, func(t *testing.T, via route) {
+		if testenv.IsChild(t) {
+			superviseSleep(t, via, testenv.Stretch(3*time.Second))
+			return
+		}
+		seconds := uniqueSeconds()
+		stopped := startSupervisor(t, via, seconds)
+		program := awaitSleeper(t, seconds)
+		t.Log(testenv.Reached)
+		stopped.signal(t, syscall.SIGSTOP)
+		testenv.Eventually(t, "the program to be killed", func() bool { return procFile(program, "cmdline") == "" })
+		stopped.signal(t, syscall.SIGCONT)
+		stopped.output.await(t, "status timeout")
+		stopped.output.await(t, "PASS")
+	}, gvisorRoute)
 }

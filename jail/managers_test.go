@@ -74,6 +74,7 @@ func TestUvRunWith(t *testing.T) {
 		return
 	}
 	t.Parallel()
+	mustShip(t) // for the child
 	uv, child := testenv.Program(t, "uv"), testenv.Child(t)
 	self := fmt.Sprintf("/proc/%d/exe", os.Getpid())
 	for _, mode := range []string{"hardlink", "symlink"} {

@@ -55,9 +55,7 @@ refused((errno.EMFILE,), queue, b"c")
 for name in b"a", b"b":
     syscall(%d, name)
 `, unix.SYS_MQ_OPEN, unix.SYS_MQ_UNLINK)
-	for _, via := range []route{coldRoute, warmRoute, sessionRoute} {
-		t.Run(string(via), func(t *testing.T) { via.probe(t, jail.Spec{}, code.String()) })
-	}
+	inTurn(t, func(t *testing.T, via route) { via.probe(t, jail.Spec{}, code.String()) }, gvisorRoute)
 }
 
 // A limit on the template would be one for all of its jobs together.
@@ -74,14 +72,7 @@ func TestDescriptorsInFlightStopNoOtherJail(t *testing.T) {
 	wantOutput(t, submit(t, openSession(t, jail.Spec{}), jail.Job{Code: probePrelude + `
 a, b = socket.socketpair()
 refused((errno.ETOOMANYREFS,), lambda: [socket.send_fds(a, [b"x"], [0] * 250) for _ in range(20)])`}), "")
-	for _, via := range everyRoute {
-		t.Run(string(via), func(t *testing.T) {
-			result := via.probe(t, jail.Spec{}, "")
-			if mentions(result.Warnings, "cold") {
-				t.Errorf("the template failed: %s", describe(result))
-			}
-		})
-	}
+	inTurn(t, func(t *testing.T, via route) { via.probe(t, jail.Spec{}, "") })
 }
 
 func TestWallNoLeases(t *testing.T) {
@@ -122,21 +113,18 @@ if total > 48 << 20:
 }
 
 func TestCallersLimitsAreNotInherited(t *testing.T) {
-	if !testenv.InChild(t, nil) {
-		return
-	}
 	if ownLimit(t, unix.RLIMIT_STACK).Max < 16<<20 {
 		t.Skip("the hard limit on the stack is low")
 	}
-	for resource, soft := range map[int]uint64{unix.RLIMIT_STACK: 2 << 20, unix.RLIMIT_FSIZE: 1 << 30, unix.RLIMIT_CPU: 9999} {
-		testenv.Check(t, unix.Setrlimit(resource, &unix.Rlimit{Cur: soft, Max: ownLimit(t, resource).Max}))
-	}
-	for _, via := range everyRoute {
-		t.Run(string(via), func(t *testing.T) {
-			const noRandomAddresses = 0x40000
-			runtime.LockOSThread() // a cold jail's init is forked from this thread
-			_, _, _ = unix.RawSyscall(unix.SYS_PERSONALITY, noRandomAddresses, 0, 0)
-			via.probe(t, jail.Spec{}, `
+	lowered := map[int]uint64{unix.RLIMIT_STACK: 2 << 20, unix.RLIMIT_FSIZE: 1 << 30, unix.RLIMIT_CPU: 9999}
+	inChildren(t, nil, func(t *testing.T, via route) {
+		for resource, soft := range lowered {
+			testenv.Check(t, unix.Setrlimit(resource, &unix.Rlimit{Cur: soft, Max: ownLimit(t, resource).Max}))
+		}
+		const noRandomAddresses = 0x40000
+		runtime.LockOSThread() // a cold jail's init, or the command, is forked from this thread
+		_, _, _ = unix.RawSyscall(unix.SYS_PERSONALITY, noRandomAddresses, 0, 0)
+		via.probe(t, jail.Spec{}, `
 soft, hard = resource.getrlimit(resource.RLIMIT_STACK)
 same(soft, 8 << 20)
 resource.setrlimit(resource.RLIMIT_STACK, (16 << 20, hard))
@@ -144,6 +132,5 @@ for kind in resource.RLIMIT_FSIZE, resource.RLIMIT_CPU:
     same(*resource.getrlimit(kind))
 assert not os.path.exists("/proc/self/personality") or int(read("/proc/self/personality"), 16) == 0
 `)
-		})
-	}
+	})
 }

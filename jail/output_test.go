@@ -55,11 +55,13 @@ func TestOutputWithItsOwnTmpfs(t *testing.T) {
 }
 
 func TestOutputReplacedByALink(t *testing.T) {
-	t.Parallel()
 	secrets := testenv.Tree(t, map[string]string{"secret": "x"})
-	if result := mustRun(t, jail.Spec{Command: shell("rmdir out; ln -s " + secrets + " out")}); result.ExitCode != 0 || result.Files != nil {
-		t.Error(describe(result))
-	}
+	onEachRoute(t, func(t *testing.T, via route) {
+		result := via.probe(t, jail.Spec{}, `os.rmdir("out"); os.symlink("`+secrets+`", "out")`)
+		if result.Files != nil {
+			t.Error(describe(result))
+		}
+	})
 }
 
 func TestOutputWarningsAreFew(t *testing.T) {
@@ -110,7 +112,7 @@ os.chmod("out/d", 0)`)
 		if content, err := read(); err == nil {
 			t.Errorf("got %q after Close", content)
 		}
-	})
+	}, shippedRoute) // whose result is JSON
 }
 
 func TestLeftFilesLeadNowhereElse(t *testing.T) {

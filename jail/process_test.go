@@ -81,9 +81,6 @@ func TestDeadInitIsNoSuccess(t *testing.T) {
 	if parentOf(init) != os.Getpid() {
 		t.Fatalf("process %d is not this test's init", init)
 	}
-	if environment := procFile(init, "environ"); environment != "" {
-		t.Errorf("init has the environment %q", environment)
-	}
 	testenv.Check(t, syscall.Kill(init, syscall.SIGKILL))
 	result, err := process.Wait()
 	if wantEnd(t, result, jail.StatusError, 125); err == nil || len(processesWith(seconds)) > 0 {
@@ -93,26 +90,22 @@ func TestDeadInitIsNoSuccess(t *testing.T) {
 
 func TestJailIsNeverTheHostsRoot(t *testing.T) {
 	attributes := &syscall.SysProcAttr{}
-	if os.Geteuid() == 0 {
-		attributes.Credential = &syscall.Credential{Groups: []uint32{0, 4}}
-	}
-	if !testenv.InChild(t, attributes) {
-		return
-	}
 	want := []string{"Uid:" + strings.Repeat("\t"+strconv.Itoa(os.Geteuid()), 4) + "\n"}
 	if os.Geteuid() == 0 {
+		attributes.Credential = &syscall.Credential{Groups: []uint32{0, 4}}
 		want = []string{"Uid:" + strings.Repeat("\t65534", 4), "Gid:" + strings.Repeat("\t65534", 4), "Groups:\t \n"}
 	}
-	for _, user := range []string{"", "0:0"} {
-		seconds := uniqueSeconds()
-		mustStart(t, jail.Spec{Command: []string{"sleep", seconds}, User: user})
-		program := awaitSleeper(t, seconds)
-		for _, status := range []string{procFile(program, "status"), procFile(parentOf(program), "status")} {
-			for _, line := range want {
-				if !strings.Contains(status, line) {
-					t.Errorf("as user %q, want %q in\n%s", user, line, status)
+	inChildren(t, attributes, func(t *testing.T, via route) {
+		for _, user := range []string{"", "0:0"} {
+			via.probeAfter(t, jail.Spec{User: user}, func(program int) {
+				for _, status := range []string{procFile(program, "status"), procFile(parentOf(program), "status")} {
+					for _, line := range want {
+						if !strings.Contains(status, line) {
+							t.Errorf("as user %q, want %q in\n%s", user, line, status)
+						}
+					}
 				}
-			}
+			}, "")
 		}
-	}
+	}, sessionRoute, gvisorRoute)
 }

@@ -4,6 +4,8 @@ import (
 	_ "embed"
 	"fmt"
 	"slices"
+	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/gojail/gojail/internal/testenv"
@@ -14,6 +16,7 @@ import (
 var probePrelude string
 
 // A route is one of the ways in which code gets into a jail. All must have the same walls.
+// test/mutate finds a route's subtest by its name.
 type route string
 
 const (
@@ -21,39 +24,71 @@ const (
 	warmRoute    route = "warm"
 	sessionRoute route = "session"
 	gvisorRoute  route = "gvisor"
+	shippedRoute route = "shipped" // the built command, which forks its init before the Go runtime starts
 )
 
-var everyRoute = []route{coldRoute, warmRoute, sessionRoute, gvisorRoute}
+var everyRoute = []route{coldRoute, warmRoute, sessionRoute, gvisorRoute, shippedRoute}
+
+// inTurn runs a test on all routes but the exceptions, one after another.
+func inTurn(t *testing.T, test func(t *testing.T, via route), exceptions ...route) {
+	for _, via := range everyRoute {
+		if !slices.Contains(exceptions, via) {
+			t.Run(string(via), func(t *testing.T) { test(t, via) })
+		}
+	}
+}
+
+// onEveryRoute is inTurn in parallel.
+func onEveryRoute(t *testing.T, test func(t *testing.T, via route), exceptions ...route) {
+	t.Parallel()
+	inTurn(t, func(t *testing.T, via route) {
+		t.Parallel()
+		test(t, via)
+	}, exceptions...)
+}
 
 // onEachRoute is onEveryRoute for a test that needs a program which ends with its code.
 func onEachRoute(t *testing.T, test func(t *testing.T, via route), exceptions ...route) {
 	onEveryRoute(t, test, append(exceptions, sessionRoute)...)
 }
 
-// onEveryRoute runs a test in parallel on all routes but the exceptions.
-func onEveryRoute(t *testing.T, test func(t *testing.T, via route), exceptions ...route) {
+// inChildren is onEveryRoute with each route in a process of its own, as by testenv.InChild.
+func inChildren(t *testing.T, attributes *syscall.SysProcAttr, test func(*testing.T, route), exceptions ...route) {
 	t.Parallel()
-	for _, via := range everyRoute {
-		if !slices.Contains(exceptions, via) {
-			t.Run(string(via), func(t *testing.T) {
-				t.Parallel()
-				test(t, via)
-			})
+	inTurn(t, func(t *testing.T, via route) {
+		via.prepareForChildren(t)
+		if testenv.InChild(t, attributes) {
+			test(t, via)
 		}
+	}, exceptions...)
+}
+
+// prepareForChildren builds the command once, for children that may be unable to.
+func (via route) prepareForChildren(t *testing.T) {
+	if via == shippedRoute {
+		mustShip(t)
 	}
 }
 
 // open returns a function that runs Python code, after the prelude, under the Spec.
 func (via route) open(t *testing.T, spec jail.Spec) func(code string) jail.Result {
 	t.Helper()
-	run := via.openBare(t, spec)
+	run := via.connect(t, spec)
 	return func(code string) jail.Result {
 		t.Helper()
-		return run(probePrelude + code)
+		return via.arrived(t, spec, run(probePrelude+code))
 	}
 }
 
-func (via route) openBare(t *testing.T, spec jail.Spec) func(code string) jail.Result {
+// announce tells the test that the code was reached, and whether a pool's job started cold. A warm
+// one has had no execve since it got its variable, so the kernel's copy of the environment lacks it.
+const announce = `import os
+with open("/proc/self/environ", "rb") as _file:
+    os.write(2, b"<cold job>" if b"OWN_TO_THE_JOB=" in _file.read() else b"<reached>")
+`
+
+// connect returns a function that runs bare Python code, from any goroutine. What that returns is for arrived.
+func (via route) connect(t *testing.T, spec jail.Spec) func(code string) ending {
 	t.Helper()
 	testenv.Program(t, "python3")
 	spec = patient(spec)
@@ -64,28 +99,49 @@ func (via route) openBare(t *testing.T, spec jail.Spec) func(code string) jail.R
 	}
 	switch via {
 	case gvisorRoute:
-		testenv.Heavy(t)
-		testenv.Program(t, "runsc")
-		spec.Isolation = "gvisor"
+		spec = underGVisor(t, spec)
+	case shippedRoute:
+		binary := mustShip(t)
+		flags, err := flagsFor(spec, t.TempDir())
+		testenv.Check(t, err)
+		run = func(code string) (jail.Result, error) { return evalCommand(t.Context(), binary, flags, code) }
 	case warmRoute, sessionRoute:
-		pool, err := jail.NewPool(t.Context(), spec, jail.PoolOptions{})
-		mustHaveRun(t, err)
-		t.Cleanup(func() { pool.Close() })
-		var job jail.Job
-		if via == sessionRoute {
-			job.Session = "probe"
+		pool, job := openPool(t, spec, jail.PoolOptions{Jobs: 1}), jail.Job{Session: "probe"}
+		if via == warmRoute {
+			job = jail.Job{Env: []string{"OWN_TO_THE_JOB=1"}}
 		}
 		run = func(code string) (jail.Result, error) {
 			job.Code = code
 			return pool.Run(t.Context(), job)
 		}
 	}
-	return func(code string) jail.Result {
-		t.Helper()
-		result, err := run(code)
-		mustHaveRun(t, err)
-		return result
+	return func(code string) ending {
+		result, err := run(announce + code)
+		return ending{result, err}
 	}
+}
+
+// arrived returns the result of code that took the route, without its announcement. A pool that had
+// fallen back to cold starts would pass most tests, so that is a failure.
+func (via route) arrived(t *testing.T, spec jail.Spec, end ending) jail.Result {
+	t.Helper()
+	mustHaveRun(t, end.err)
+	if strings.Contains(end.Stderr, "<cold job>") && !startsCold(spec) {
+		t.Fatalf("the job was not warm: %s", describe(end.Result))
+	}
+	announced := end.Stderr
+	end.Stderr = strings.NewReplacer("<reached>", "", "<cold job>", "").Replace(announced)
+	if end.Stderr != announced {
+		t.Log(testenv.Reached)
+	}
+	return end.Result
+}
+
+// startsCold is true of the Specs under which docs/batch.md promises no warm start.
+func startsCold(spec jail.Spec) bool {
+	writable := func(v jail.Volume) bool { return v.Mode == jail.ReadWrite || v.Mode == jail.CopyOnWrite }
+	return slices.ContainsFunc(spec.Volumes, writable) || spec.Seccomp.Profile != nil || spec.Seccomp.TraceDenied ||
+		strings.HasPrefix(spec.User, "0:")
 }
 
 // probe runs code whose assertions must hold.
@@ -94,6 +150,19 @@ func (via route) probe(t *testing.T, spec jail.Spec, code string) jail.Result {
 	result := via.open(t, spec)(code + "\nprint('held')")
 	wantOutput(t, result, "held\n")
 	return result
+}
+
+// probeAfter is probe for code that waits, in its jail, until meanwhile has been called with its pid on the host.
+func (via route) probeAfter(t *testing.T, spec jail.Spec, meanwhile func(program int), code string) {
+	t.Helper()
+	run, seconds, ended := via.connect(t, spec), uniqueSeconds(), make(chan ending, 1)
+	go func() {
+		ended <- run(probePrelude + "subprocess.run(['sleep', '" + seconds + "'])\n" + code + "\nprint('held')")
+	}()
+	sleeper := awaitSleeper(t, seconds)
+	meanwhile(parentOf(sleeper))
+	testenv.Check(t, syscall.Kill(sleeper, syscall.SIGKILL))
+	wantOutput(t, via.arrived(t, spec, <-ended), "held\n")
 }
 
 func probeEveryRoute(t *testing.T, spec jail.Spec, code string, exceptions ...route) {

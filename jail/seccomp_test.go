@@ -40,8 +40,11 @@ const lenientProfile = `{"defaultAction": "SCMP_ACT_ALLOW", "syscalls": [
 func TestProfileReplacesTheAllowlist(t *testing.T) {
 	onEachRoute(t, func(t *testing.T, via route) {
 		for _, trace := range []bool{false, true} {
-			run := via.open(t, jail.Spec{Seccomp: jail.Seccomp{Profile: []byte(lenientProfile), TraceDenied: trace}, Files: map[string][]byte{"dir/file": nil}})
-			result := run(fmt.Sprintf(`syscall(%d, 0); refused((errno.EXDEV,), os.chdir, "dir"); print("held", flush=True); os.sync()`, unix.SYS_UNSHARE))
+			spec := jail.Spec{Seccomp: jail.Seccomp{Profile: []byte(lenientProfile), TraceDenied: trace}}
+			if via != shippedRoute { // which has no flag for files
+				spec.Files = map[string][]byte{"dir/file": nil}
+			}
+			result := via.open(t, spec)(fmt.Sprintf(`syscall(%d, 0); refused((errno.EXDEV,), os.chdir, "dir"); print("held", flush=True); os.sync()`, unix.SYS_UNSHARE))
 			wantEnd(t, result, jail.StatusSignaled, 128+int(unix.SIGSYS))
 			if result.Stdout != "held\n" || slices.Contains(result.DeniedSyscalls, "chdir") != trace {
 				t.Error(describe(result))
@@ -51,10 +54,10 @@ func TestProfileReplacesTheAllowlist(t *testing.T) {
 }
 
 func TestProfileKeepsTheOtherWalls(t *testing.T) {
-	t.Parallel()
-	spec := jail.Spec{Seccomp: jail.Seccomp{Profile: []byte(lenientProfile)}, Volumes: volume(t.TempDir(), "/work", jail.ReadWrite)}
-	coldRoute.probe(t, spec, noPrivileges+`
+	spec := jail.Spec{Volumes: volume(t.TempDir(), "/work", jail.ReadWrite)}
+	spec.Seccomp.Profile = []byte(lenientProfile)
+	probeEachRoute(t, spec, noPrivileges+`
 refused((EPERM,), os.open, "/work/file", os.O_CREAT, 0o4755)
 refused((EPERM,), resource.prlimit, 1, resource.RLIMIT_NOFILE, (0, 0))
-`)
+`, gvisorRoute)
 }

@@ -125,9 +125,10 @@ func TestAWorkdirsModulesBreakNoRoute(t *testing.T) {
 			files[name+".py"] = "mine = 1"
 		}
 		spec := jail.Spec{Dir: "/work", Volumes: volume(testenv.Tree(t, files), "/work", "")}
-		result := via.openBare(t, spec)("print(sum(__import__(name).mine for name in '" + strings.Join(names, " ") + "'.split()))")
-		if wantOutput(t, result, "8\n"); mentions(result.Warnings, "cold") {
-			t.Error(describe(result))
+		end := via.connect(t, spec)("print(sum(__import__(name).mine for name in '" + strings.Join(names, " ") + "'.split()))")
+		testenv.Check(t, end.err)
+		if wantOutput(t, end.Result, "8\n"); mentions(end.Warnings, "cold") {
+			t.Error(describe(end.Result))
 		}
 	})
 }

@@ -163,17 +163,18 @@ func TestVolumeSourceIsNotFollowedLater(t *testing.T) {
 }
 
 func TestVolumeSubmounts(t *testing.T) {
-	if !testenv.InChild(t, testenv.OwnMounts()) {
-		return
-	}
-	dir := testenv.Tree(t, map[string]string{"sub/covered": ""})
-	testenv.Mount(t, dir+"/sub", "mode=777")
-	testenv.Check(t, os.WriteFile(dir+"/sub/file", nil, 0o644))
-	for _, mode := range []jail.Mode{jail.ReadOnly, jail.ReadWrite} {
-		wantOutput(t, mustRun(t, jail.Spec{Volumes: volume(dir, "/v", mode), Command: shell("touch /v/sub/new 2> /dev/null || ls /v/sub")}), "file\n")
-	}
-	_, err := jail.Run(t.Context(), jail.Spec{Volumes: volume(dir, "/v", jail.CopyOnWrite), Command: []string{"true"}})
-	_ = wantError[error](t, err, dir, "beneath")
+	inChildren(t, testenv.OwnMounts(), func(t *testing.T, via route) {
+		dir := testenv.Tree(t, map[string]string{"sub/covered": ""})
+		testenv.Mount(t, dir+"/sub", "mode=777")
+		testenv.Check(t, os.WriteFile(dir+"/sub/file", nil, 0o644))
+		for _, mode := range []jail.Mode{jail.ReadOnly, jail.ReadWrite} {
+			via.probe(t, jail.Spec{Volumes: volume(dir, "/v", mode)}, `
+refused((EROFS,), write, "/v/sub/new")
+same(os.listdir("/v/sub"), ["file"])`)
+		}
+		_, err := jail.Run(t.Context(), jail.Spec{Volumes: volume(dir, "/v", jail.CopyOnWrite), Command: shell(":")})
+		_ = wantError[error](t, err, dir, "beneath")
+	}, sessionRoute, gvisorRoute)
 }
 
 func TestVolumeOnReadOnlyMount(t *testing.T) {
@@ -191,21 +192,19 @@ func TestVolumeOnReadOnlyMount(t *testing.T) {
 }
 
 func TestMountsDoNotPropagate(t *testing.T) {
-	if !testenv.InChild(t, testenv.OwnMounts()) {
-		return
-	}
-	dir := t.TempDir()
-	testenv.Mount(t, dir, "")
-	testenv.Check(t, unix.Mount("", dir, "", unix.MS_SHARED, ""))
-	testenv.Check(t, os.Mkdir(dir+"/jails", 0o755))
-	testenv.Check(t, os.Mkdir(dir+"/hosts", 0o755))
-	stdin, typed := newPipe(t)
-	process := mustStart(t, jail.Spec{Volumes: volume(dir, "/v", ""), Tmpfs: []jail.Tmpfs{{Path: "/v/jails"}}, Stdin: stdin, Command: shell("cat; ls /v/hosts")})
-	if mounts := procFile(os.Getpid(), "mounts"); strings.Contains(mounts, dir+"/jails") {
-		t.Errorf("the jail's mount reached the host:\n%s", mounts)
-	}
-	testenv.Mount(t, dir+"/hosts", "")
-	testenv.Check(t, os.WriteFile(dir+"/hosts/late", nil, 0o644))
-	typed.Close()
-	wantOutput(t, mustWait(t, process), "")
+	inChildren(t, testenv.OwnMounts(), func(t *testing.T, via route) {
+		dir := t.TempDir()
+		testenv.Mount(t, dir, "")
+		testenv.Check(t, unix.Mount("", dir, "", unix.MS_SHARED, ""))
+		testenv.Check(t, os.Mkdir(dir+"/jails", 0o755))
+		testenv.Check(t, os.Mkdir(dir+"/hosts", 0o755))
+		spec := jail.Spec{Volumes: volume(dir, "/v", ""), Tmpfs: []jail.Tmpfs{{Path: "/v/jails"}}}
+		via.probeAfter(t, spec, func(int) {
+			if mounts := procFile(os.Getpid(), "mounts"); strings.Contains(mounts, dir+"/jails") {
+				t.Errorf("the jail's mount reached the host:\n%s", mounts)
+			}
+			testenv.Mount(t, dir+"/hosts", "")
+			testenv.Check(t, os.WriteFile(dir+"/hosts/late", nil, 0o644))
+		}, `same(os.listdir("/v/hosts"), [])`)
+	}, sessionRoute, gvisorRoute)
 }

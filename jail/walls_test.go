@@ -109,6 +109,18 @@ func TestWallInitIsOutOfReach(t *testing.T) {
 	probeEachRoute(t, jail.Spec{}, initOutOfReach, gvisorRoute) // whose /proc does not show all this
 }
 
+// The command's init is a fork of the command, where the library's is executed afresh.
+func TestWallInitKeepsNothingOfTheCallers(t *testing.T) {
+	onEachRoute(t, func(t *testing.T, via route) {
+		via.probeAfter(t, jail.Spec{}, func(program int) {
+			// Only root may read it.
+			if environment := strings.Trim(procFile(parentOf(program), "environ"), "\x00"); environment != "" {
+				t.Errorf("init has an environment of %d bytes", len(environment))
+			}
+		}, `same(read("/proc/1/cmdline").rstrip("\0"), "gojail-init")`)
+	}, warmRoute, gvisorRoute) // whose init does not come straight from the caller
+}
+
 func TestWallOrphansAreReaped(t *testing.T) {
 	probeEachRoute(t, jail.Spec{Limits: jail.Limits{Pids: 16}}, `
 for _ in range(24):

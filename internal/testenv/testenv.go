@@ -1,4 +1,4 @@
-// Package testenv decides what a test does when this machine lacks a prerequisite.
+// Package testenv holds what tests share: prerequisites, deadlines, files and child processes.
 package testenv
 
 import (
@@ -25,3 +25,7 @@ func Program(t testing.TB, name string) string {
 	}
 	return path
 }
+
+// Reached is logged by a test whose probe ran in a jail, so that test/mutate can tell a missing
+// wall from a jail that did not start.
+const Reached = "the probe was reached"

@@ -4,7 +4,6 @@ package harness
 
 import (
 	"fmt"
-	"io/fs"
 	"os"
 	"os/exec"
 	"os/signal"
@@ -13,10 +12,12 @@ import (
 	"testing"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/gojail/gojail/internal/testenv"
 )
 
 // Binary is the gojail under test: $GOJAIL, or else one that Main has built.
-var Binary = os.Getenv("GOJAIL")
+var Binary string
 
 // Module is the checkout's root, from a package in test/.
 const Module = "../.."
@@ -26,13 +27,7 @@ func Main(m *testing.M) {
 	home, err := os.MkdirTemp("", "gojail-test")
 	must(err)
 	defer os.RemoveAll(home)
-	if Binary == "" {
-		Binary = home + "/bin/gojail"
-		build := exec.Command("make", "-s", "-C", Module, "build", "BIN="+home+"/bin")
-		build.Stderr = os.Stderr
-		must(build.Run())
-	}
-	Binary, err = filepath.Abs(Binary)
+	Binary, err = testenv.Gojail(Module, home+"/bin")
 	must(err)
 	os.Setenv("PATH", filepath.Dir(Binary)+":"+os.Getenv("PATH"))
 	os.Setenv("XDG_STATE_HOME", home+"/state")
@@ -54,11 +49,7 @@ func must(err error) {
 
 // DependOnSources keeps `go test` from reusing a result once the binary's source has changed.
 // It must be called from a test.
-var DependOnSources = sync.OnceFunc(func() {
-	for _, dir := range []string{"cmd", "internal", "jail", "rootfs", "seccomp"} {
-		_ = filepath.WalkDir(filepath.Join(Module, dir), func(string, fs.DirEntry, error) error { return nil })
-	}
-})
+var DependOnSources = sync.OnceFunc(func() { testenv.DependOnSources(Module) })
 
 // Command returns a gojail that is killed when the test ends.
 func Command(t testing.TB, args ...string) *exec.Cmd {
