@@ -1,76 +1,124 @@
-// Command mutate removes each wall in turn, and checks that a test notices. The checkout is
-// not changed: the compiler gets an overlay. Run it there as root, on a host with cgroups:
+// Command mutate removes each wall in turn, and checks that a test notices on each route into a jail.
+// The checkout is not changed: the compiler gets an overlay. Run it there as root, on a host with cgroups:
 //
-//	go run ./test/mutate [WORD]
+//	go run ./test/mutate [WORD...]
 //
-// WORD chooses the walls whose names have it.
+// Each WORD chooses the walls whose names have it.
 package main
 
 import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"log"
 	"os"
-	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 )
 
 func main() {
-	word, failed := strings.Join(os.Args[1:], " "), false
-	for _, m := range mutations() {
-		if strings.Contains(m.wall, word) {
-			verdict := "noticed by " + m.test
-			if err := m.try(); err != nil {
-				verdict, failed = "FAIL: "+err.Error(), true
-			}
-			fmt.Printf("%-36s %s\n", m.wall, verdict)
+	log.SetFlags(0)
+	chosen, err := choose(mutations(), os.Args[1:])
+	if err != nil {
+		log.Fatal(err)
+	}
+	var tests []string
+	for _, m := range chosen {
+		tests = append(tests, m.test)
+	}
+	intact, err := runTests(tests, "")
+	if err != nil {
+		log.Fatal(err)
+	}
+	failed := false
+	for _, m := range chosen {
+		verdict, err := m.try(intact)
+		if err != nil {
+			verdict, failed = "FAIL: "+err.Error(), true
 		}
+		fmt.Printf("%-30s %s\n", m.wall, verdict)
 	}
 	if failed {
 		os.Exit(1)
 	}
 }
 
-// A mutation takes a wall away by replacing text in a file, which must fail a test of package jail.
-type mutation struct{ wall, test, file, old, new string }
+func choose(all []mutation, words []string) ([]mutation, error) {
+	if len(words) == 0 {
+		return all, nil
+	}
+	var chosen []mutation
+	for _, word := range words {
+		named := slices.DeleteFunc(slices.Clone(all), func(m mutation) bool { return !strings.Contains(m.wall, word) })
+		if len(named) == 0 {
+			return nil, fmt.Errorf("no wall's name has %q: see test/mutate/mutations.go", word)
+		}
+		chosen = append(chosen, named...)
+	}
+	return chosen, nil
+}
 
-func (m mutation) try() error {
-	source, err := os.ReadFile(m.file)
-	if err != nil {
-		return err
-	} else if !strings.Contains(string(source), m.old) {
-		return fmt.Errorf("%s no longer has %q", m.file, m.old)
+// A mutation takes a wall away by replacing text in a file, which must fail a test of package jail.
+type mutation struct {
+	wall, test, file, old, new string
+	routes                     []string // on which the test must fail; none if it takes no routes
+}
+
+func replace(wall, test, file, old, new string) mutation {
+	return mutation{wall, test, file, old, new, []string{cold, warm, shipped}}
+}
+
+// without removes the rest of a line.
+func without(wall, test, file, statement string) mutation {
+	return replace(wall, test, file, statement, "// ")
+}
+
+// on is for a wall that only some routes have, or get from this code.
+func (m mutation) on(routes ...string) mutation {
+	m.routes = routes
+	return m
+}
+
+// once is for a test that takes no routes.
+func (m mutation) once() mutation { return m.on() }
+
+func (m mutation) try(intact results) (verdict string, err error) {
+	if before := intact[m.test]; before.action != "pass" {
+		return "", fmt.Errorf("%s does not pass with the wall in place:\n%s", m.test, intact.outputOf(m.test))
 	}
 	dir, err := os.MkdirTemp("", "mutate")
 	if err != nil {
-		return err
+		return "", err
 	}
 	defer os.RemoveAll(dir)
-	mutant, overlay := filepath.Join(dir, "mutant.go"), filepath.Join(dir, "overlay.json")
-	mapping, _ := json.Marshal(map[string]any{"Replace": map[string]string{m.file: mutant}})
-	if err := errors.Join(os.WriteFile(mutant, []byte(strings.ReplaceAll(string(source), m.old, m.new)), 0o600), os.WriteFile(overlay, mapping, 0o600)); err != nil {
-		return err
+	overlay, err := m.writeOverlay(dir)
+	if err != nil {
+		return "", err
 	}
-	if output, err := m.runTest(); err != nil {
-		return fmt.Errorf("%s fails with the wall in place:\n%s", m.test, output)
+	mutant, err := runTests([]string{m.test}, overlay)
+	if err != nil {
+		return "", err
 	}
-	output, err := m.runTest("-overlay", overlay)
-	switch text := string(output); {
-	case err == nil:
-		return fmt.Errorf("%s passes without it", m.test)
-	case !strings.Contains(text, "--- FAIL: "+m.test):
-		return fmt.Errorf("%s did not run:\n%s", m.test, text)
-	case strings.Contains(text, ": cannot "):
-		return fmt.Errorf("the jail did not start:\n%s", text)
+	if len(m.routes) == 0 {
+		return "noticed by " + m.test, mutant.noticed(m.test)
 	}
-	return nil
+	for _, route := range m.routes {
+		err = errors.Join(err, mutant.noticedOn(m.test, route))
+	}
+	return "noticed by " + m.test + ": " + strings.Join(m.routes, ", "), err
 }
 
-// runTest takes only the cold route, so that no test fails merely because a template would not start.
-func (m mutation) runTest(flags ...string) ([]byte, error) {
-	flags = append(flags, "-vet=off", "-run", "^"+m.test+"$", "-skip", "/^(warm|gvisor)$|//^(warm|gvisor)$")
-	test := exec.Command("go", append([]string{"test", "./jail"}, flags...)...)
-	test.Env = append(os.Environ(), "GOJAIL_TEST_PATIENCE=10s") // some walls' absence shows as a wait
-	return test.CombinedOutput()
+func (m mutation) writeOverlay(dir string) (overlay string, err error) {
+	source, err := os.ReadFile(m.file)
+	if err != nil {
+		return "", err
+	}
+	if !strings.Contains(string(source), m.old) {
+		return "", fmt.Errorf("%s no longer has %q", m.file, m.old)
+	}
+	mutant, overlay := filepath.Join(dir, "mutant"), filepath.Join(dir, "overlay.json")
+	mapping, err := json.Marshal(map[string]any{"Replace": map[string]string{m.file: mutant}})
+	changed := strings.ReplaceAll(string(source), m.old, m.new)
+	return overlay, errors.Join(err, os.WriteFile(mutant, []byte(changed), 0o600), os.WriteFile(overlay, mapping, 0o600))
 }

@@ -14,3 +14,22 @@ func TestMutationsStillApply(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyAProbeThatRanNotices(t *testing.T) {
+	all := results{
+		"TestA/case/cold": {"fail", testenv.Reached}, "TestA/other/cold": {"pass", testenv.Reached},
+		"TestA/case/warm": {"fail", "the job was not warm"}, "TestA/case/shipped": {"pass", testenv.Reached},
+		"TestAB/shipped": {"fail", testenv.Reached},
+	}
+	for route, want := range map[string]bool{cold: true, warm: false, shipped: false, "absent": false} {
+		if err := all.noticedOn("TestA", route); (err == nil) != want {
+			t.Errorf("%s: want noticed to be %v, got %v", route, want, err)
+		}
+	}
+}
+
+func TestAWordMustNameAWall(t *testing.T) {
+	if chosen, err := choose(mutations(), []string{"seccomp", "no such wall"}); err == nil {
+		t.Errorf("it chose %v", chosen)
+	}
+}
