@@ -2,21 +2,18 @@ package jail
 
 import (
 	"errors"
-	"fmt"
-	"strings"
-	"syscall"
 
-	"github.com/gojail/gojail/internal/sandbox"
-	"github.com/gojail/gojail/internal/sandbox/diagnose"
+	"github.com/gojail/gojail/internal/fault"
+	"github.com/gojail/gojail/internal/run"
 )
 
 var (
 	// ErrNotFound means that the jail has no such program.
-	ErrNotFound = errors.New("command not found")
+	ErrNotFound = fault.ErrNotFound
 	// ErrNotExecutable means that the program is there, but cannot be executed.
-	ErrNotExecutable = errors.New("cannot execute")
+	ErrNotExecutable = fault.ErrNotExecutable
 	// ErrClosed means that the Pool or Session has been closed.
-	ErrClosed = errors.New("the pool or session is closed")
+	ErrClosed = fault.ErrClosed
 )
 
 // A SpecError is a fault in a Spec or a Job. Nothing ran.
@@ -25,8 +22,6 @@ type SpecError struct{ Err error }
 func (e *SpecError) Error() string { return e.Err.Error() }
 func (e *SpecError) Unwrap() error { return e.Err }
 
-func invalid(format string, args ...any) error { return &SpecError{fmt.Errorf(format, args...)} }
-
 // A SetupError means that a step of building the jail failed, so the program did not run.
 type SetupError struct {
 	Step  string // reads after "cannot"
@@ -34,47 +29,20 @@ type SetupError struct {
 	Hints []string // what would help on this host
 }
 
-func (e *SetupError) Error() string { return "cannot " + e.Step + ": " + e.Err.Error() }
+func (e *SetupError) Error() string { return (*fault.SetupError)(e).Error() }
 func (e *SetupError) Unwrap() error { return e.Err }
 
 // A DeniedError means that the policy refused the run.
 type DeniedError struct{ Reasons []string }
 
-func (e *DeniedError) Error() string {
-	if len(e.Reasons) == 0 {
-		return "denied by policy"
-	}
-	return "denied by policy: " + strings.Join(e.Reasons, "; ")
-}
-
-// An endedError carries the Result of the run that it ended.
-type endedError struct {
-	error
-	result Result
-}
-
-func (e *endedError) Unwrap() error { return e.error }
+func (e *DeniedError) Error() string { return (*fault.DeniedError)(e).Error() }
 
 // ResultOf returns the Result that goes with an error, such as one from Start or NewPool.
 func ResultOf(err error) Result {
-	if ended, ok := errors.AsType[*endedError](err); ok {
-		return ended.result
+	if own, ok := errors.AsType[*SetupError](err); ok && !fault.Is[*fault.SetupError](err) {
+		err = sameAs{err, (*fault.SetupError)(own)}
+	} else if own, ok := errors.AsType[*DeniedError](err); ok && !fault.Is[*fault.DeniedError](err) {
+		err = sameAs{err, (*fault.DeniedError)(own)}
 	}
-	result := newResult()
-	result.fail(err)
-	return result
-}
-
-// publicError turns a back end's error into one of this package's.
-func publicError(err error) error {
-	step, ok := errors.AsType[*sandbox.StepError](err)
-	switch {
-	case !ok:
-		return err
-	case step.Step != sandbox.StepExecute:
-		return &SetupError{Step: strings.TrimSpace(step.Step + " " + step.Object), Err: step.Err, Hints: diagnose.Hints(step)}
-	case errors.Is(step.Err, syscall.ENOENT) || errors.Is(step.Err, syscall.ENOTDIR):
-		return fmt.Errorf("%w: %s", ErrNotFound, step.Object)
-	}
-	return fmt.Errorf("%w %s: %w", ErrNotExecutable, step.Object, step.Err)
+	return publicResult(run.ResultOf(err))
 }

@@ -16,7 +16,8 @@ import (
 	"errors"
 	"os"
 	"syscall"
-	"time"
+
+	"github.com/gojail/gojail/internal/run"
 )
 
 // Run runs a program to its end. The Result is always filled in. The error is nil if the
@@ -24,16 +25,16 @@ import (
 // *DeniedError, ErrNotFound, ErrNotExecutable, the context's error or a failure to deliver
 // the outcome, to be examined with errors.Is and errors.As.
 func Run(ctx context.Context, spec Spec) (Result, error) {
-	r, err := startAlone(ctx, spec)
+	r, err := run.StartAlone(ctx, spec.internal())
 	if err != nil {
-		return ResultOf(err), err
+		return public(run.Refuse(err))
 	}
-	return r.finishAlone(ctx)
+	return public(r.FinishAlone(ctx))
 }
 
 // A Process is a program that is running in a jail.
 type Process struct {
-	run    *run
+	run    *run.Run
 	done   chan struct{}
 	result Result
 	err    error
@@ -43,14 +44,14 @@ type Process struct {
 // removed when the program ends, whether or not Wait is called. Canceling ctx kills it.
 // That the program cannot be executed shows in Wait.
 func Start(ctx context.Context, spec Spec) (*Process, error) {
-	r, err := startAlone(ctx, spec)
+	r, err := run.StartAlone(ctx, spec.internal())
 	if err != nil {
-		return nil, err
+		return nil, publicError(err)
 	}
 	p := &Process{run: r, done: make(chan struct{})}
 	go func() {
 		defer close(p.done)
-		p.result, p.err = r.finishAlone(ctx)
+		p.result, p.err = public(r.FinishAlone(ctx))
 	}()
 	return p, nil
 }
@@ -62,11 +63,7 @@ func (p *Process) Signal(signal os.Signal) error {
 	if !ok {
 		return errors.New("not a signal of this system")
 	}
-	switch number {
-	case syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM, syscall.SIGKILL:
-		p.run.askedToEnd.Store(int64(time.Since(p.run.begun)))
-	}
-	return p.run.cell.Signal(number)
+	return p.run.Signal(number)
 }
 
 // Wait waits for the run to end, and returns what Run would.

@@ -72,11 +72,7 @@ func (r *Result) OpenFile(file File) io.ReadCloser {
 }
 
 // Close discards the files that Spec.LeaveFiles has kept. Without that it is not needed.
-func (r *Result) Close() {
-	if r.left != nil {
-		r.left.Close()
-	}
-}
+func (r *Result) Close() { r.left.Close() }
 
 // Usage is what a run consumed.
 type Usage struct {

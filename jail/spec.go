@@ -3,6 +3,8 @@ package jail
 import (
 	"io"
 	"time"
+
+	"github.com/gojail/gojail/internal/plan"
 )
 
 // A Spec says what to run and what it may do. Every zero field means the safe default, so
@@ -107,6 +109,9 @@ type Limits struct {
 	Timeout   time.Duration // wall time; 10 s. See NoTimeout.
 	MaxOutput int64         // bytes of each captured stream; 1 MiB. The rest is dropped.
 }
+
+// DefaultLimits returns the limits that a zero Limits stands for.
+func DefaultLimits() Limits { return Limits(plan.DefaultLimits()) }
 
 // NoTimeout in Limits.Timeout lets the program run for ever.
 const NoTimeout time.Duration = -1

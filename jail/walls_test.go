@@ -85,7 +85,8 @@ write("/dev/stderr", b"")
 func TestWallProcesses(t *testing.T) {
 	probeEachRoute(t, jail.Spec{}, `
 assert set(pids()) <= {1, os.getpid()}, pids()
-assert os.getsid(0) != 0, "the session's leader is outside"
+if os.getppid() != 0:  # A warm job's parent is the template, in a session that its own init leads.
+    assert os.getsid(0) != 0, "the session's leader is outside"
 refused((errno.ENXIO, ENOENT), read, "/dev/tty")
 same(signal.pthread_sigmask(signal.SIG_BLOCK, []), set())
 same({s for s in signal.valid_signals() if signal.getsignal(s) == signal.SIG_IGN}, {signal.SIGPIPE, signal.SIGXFSZ})  # by Python
@@ -93,7 +94,7 @@ same({s for s in signal.valid_signals() if signal.getsignal(s) == signal.SIG_IGN
 }
 
 const initOutOfReach = noPrivileges + `
-same(os.getppid(), 1)
+assert os.getppid() in (0, 1)
 unprivileged(1)
 init = status(1)
 same((init["Threads"], init["NoNewPrivs"], init["Seccomp"]), ("1", "1", "2"))

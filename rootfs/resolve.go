@@ -43,7 +43,7 @@ func (l *Layout) readLink(name string) string {
 			return m.Source
 		}
 	}
-	if l.Tree == "" || name == "/" || name == Home || name == "/proc" || name == "/dev" || l.parent(name) != nil {
+	if l.Tree == "" || name == "/" || name == Home || name == "/proc" || name == "/dev" || l.Parent(name) != nil {
 		return ""
 	}
 	target, _ := os.Readlink(l.Tree + name)
@@ -53,7 +53,7 @@ func (l *Layout) readLink(name string) string {
 // checkMountPoint refuses a mount inside a host directory that has no place for it, since
 // making one would change the host.
 func (l *Layout) checkMountPoint(m Mount) error {
-	parent := l.parent(m.Target)
+	parent := l.Parent(m.Target)
 	if parent == nil || parent.Kind == Tmpfs {
 		return nil
 	}

@@ -1,6 +1,5 @@
-// Package rootfs describes what a jail sees, as an ordered list of mounts, and turns that
-// list into the system calls that build it. Programs that embed gojail use package jail;
-// this one follows its needs.
+// Package rootfs describes what a jail sees, as an ordered list of mounts.
+// Programs that embed gojail use package jail; this one follows its needs.
 package rootfs
 
 import (
@@ -8,6 +7,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"golang.org/x/sys/unix"
 )
 
 // Fixed places in every jail.
@@ -116,8 +117,8 @@ func Beneath(name, dir string) bool {
 	return len(name) > len(dir) && (dir == "/" || name[len(dir)] == '/' && name[:len(dir)] == dir)
 }
 
-// parent returns the innermost mount that target lies beneath, or nil if that is the root.
-func (l *Layout) parent(target string) *Mount {
+// Parent returns the innermost mount that target lies beneath, or nil if that is the root.
+func (l *Layout) Parent(target string) *Mount {
 	for i := len(l.Mounts) - 1; i >= 0; i-- {
 		if m := &l.Mounts[i]; m.Kind != Dir && Beneath(target, m.Target) {
 			return m
@@ -133,7 +134,7 @@ func (l *Layout) HostPath(name string) string {
 	if err != nil {
 		return ""
 	}
-	m := l.parent(name + "/.")
+	m := l.Parent(name + "/.")
 	switch {
 	case m == nil && l.Tree != "":
 		return path.Join(l.Tree, name)
@@ -165,4 +166,42 @@ func checkTarget(m Mount, earlier []Mount) error {
 		return fmt.Errorf("%s is mounted twice: give each mount a path of its own", t)
 	}
 	return nil
+}
+
+// Sources lists the host directories and files that are needed as detached mounts, in order.
+func (l *Layout) Sources() []Mount {
+	var sources []Mount
+	if l.Tree != "" {
+		sources = append(sources, Mount{Kind: Overlay, Target: "/", Source: l.Tree, Private: true})
+	}
+	for _, m := range l.Mounts {
+		if m.Private {
+			sources = append(sources, m)
+		}
+	}
+	return sources
+}
+
+// Scratch lists the mounts whose content lives in memory, in order.
+func (l *Layout) Scratch() []Mount {
+	return slices.DeleteFunc(slices.Clone(l.Mounts), func(m Mount) bool { return m.Kind != Tmpfs && m.Kind != Overlay })
+}
+
+// CloneFlags are the flags with which open_tree makes a detached mount of a source's descriptor.
+func (m Mount) CloneFlags() int {
+	const flags = unix.OPEN_TREE_CLONE | unix.OPEN_TREE_CLOEXEC | unix.AT_EMPTY_PATH
+	if m.Kind == Overlay { // an overlay cannot show the mounts beneath a layer
+		return flags
+	}
+	return flags | unix.AT_RECURSIVE
+}
+
+// ForNesting returns the layout of a jail in which others will be nested. The kernel mounts
+// a new proc only where an old one is wholly visible, and ID maps are written through it.
+func (l *Layout) ForNesting() Layout {
+	outer := Layout{Tree: l.Tree, Mounts: slices.DeleteFunc(slices.Clone(l.Mounts), func(m Mount) bool { return m.Kind == Mask })}
+	for i, m := range outer.Mounts {
+		outer.Mounts[i].Writable = m.Writable || m.Kind == Proc
+	}
+	return outer
 }

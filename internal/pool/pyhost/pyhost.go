@@ -31,7 +31,7 @@ var (
 
 // Template returns the program that forks warm jobs. withheld are the volumes and files that only they have.
 func Template(preload, withheld []string) string {
-	return program(templateSource, fmt.Sprintf("%s, %s, %d, %d", list(preload), list(withheld), unix.SYS_CLONE, unix.SYS_EXECVE))
+	return program(templateSource, fmt.Sprintf("%s, %s, %d", list(preload), list(withheld), unix.SYS_EXECVE))
 }
 
 // Preloader returns a program for `python -c`, which imports the modules and runs the file that is its argument.
@@ -104,7 +104,8 @@ func AwaitReady(ctx context.Context, file *os.File) (*Channel, error) {
 func (c *Channel) readLine(limit int) (line []byte, _ error) {
 	for {
 		part, err := c.lines.ReadSlice('\n')
-		switch line = append(line, part...); {
+		line = append(line, part...)
+		switch {
 		case len(line) > limit:
 			return nil, errors.New("the interpreter's answer is too long")
 		case err == nil:
@@ -117,16 +118,17 @@ func (c *Channel) readLine(limit int) (line []byte, _ error) {
 	}
 }
 
-// Fork has the template start an init with the given control socket.
-func (c *Channel) Fork(control int) error {
+// Fork is a sandbox.Forker.
+func (c *Channel) Fork(control, pidNamespace, exit int) error {
 	raw, err := c.file.SyscallConn()
 	if err != nil {
 		return ErrGone
 	}
-	if raw.Write(func(fd uintptr) bool {
-		err = unix.Sendmsg(int(fd), []byte{0}, unix.UnixRights(control), nil, unix.MSG_NOSIGNAL)
+	closed := raw.Write(func(fd uintptr) bool {
+		err = unix.Sendmsg(int(fd), []byte{0}, unix.UnixRights(control, pidNamespace, exit), nil, unix.MSG_NOSIGNAL)
 		return !errors.Is(err, unix.EAGAIN)
-	}) != nil || errors.Is(err, unix.EPIPE) || errors.Is(err, unix.ECONNRESET) {
+	})
+	if closed != nil || errors.Is(err, unix.EPIPE) || errors.Is(err, unix.ECONNRESET) {
 		return ErrGone
 	}
 	return err
@@ -154,7 +156,7 @@ type Reply struct {
 // Run sends a step and waits for its reply, until the channel is closed at either end.
 func (c *Channel) Run(step Step) (reply Reply, err error) {
 	const longestLine = 256
-	if json.NewEncoder(c.file).Encode(step) != nil {
+	if err := json.NewEncoder(c.file).Encode(step); err != nil {
 		return reply, ErrGone
 	}
 	line, err := c.readLine(longestLine)

@@ -56,9 +56,9 @@ func TestForkNoticesADeadTemplate(t *testing.T) {
 	ours, theirs := interpreterSaying(t, "ready\n")
 	channel, err := AwaitReady(t.Context(), ours)
 	testenv.Check(t, err)
-	testenv.Check(t, channel.Fork(0))
+	testenv.Check(t, channel.Fork(0, 0, 0))
 	theirs.Close()
-	if err := channel.Fork(0); !errors.Is(err, ErrGone) {
+	if err := channel.Fork(0, 0, 0); !errors.Is(err, ErrGone) {
 		t.Errorf("got %v", err)
 	}
 }

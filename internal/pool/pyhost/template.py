@@ -1,11 +1,9 @@
-"""The warm template: a jailed Python that forks a fresh jail for each job.
+"""The warm template: a jailed Python that forks each job into a box which a native init has built.
 
-For each control socket that it is sent, it clones an init into new user and PID namespaces.
-That init executes the supervisor's scripts as internal/sandbox/pid1 does, so a warm job's walls are
-written in the same place as a cold one's. The difference is at the end: where a cold job
-calls execve, this one is Python already, and runs the file. The template itself never sees
-a job's code or data, nor its volumes: a job whose volume would change what has been imported
-calls execve after all.
+The fork makes the calls that the supervisor lists for it, so a warm job's walls are written in the
+same place as a cold one's. Where a cold job calls execve, this one is Python already, and runs the
+file. The template itself never sees a job's code or data, nor its volumes: a job whose volume would
+change what has been imported calls execve after all.
 
 Every module imported here makes each fork dearer, hence the private ones.
 """
@@ -20,12 +18,11 @@ import builtins
 import ctypes
 import gc
 import os
-import resource  # noqa: F401 (os.wait4 would import it in each init)
+import resource  # noqa: F401 (os.wait4 would import it, but only once a job has ended)
 import select
 import site
 import struct
 import sys
-import time
 from os import _exit, getpid, kill  # A job may replace these in os, as test harnesses do.
 
 TYPE_CHECKING = False
@@ -34,27 +31,25 @@ if TYPE_CHECKING:
     from typing import Any, NoReturn
 
 CONTROL, CHANNEL = 3, 4
-NEXT, FORK, CLEAR_BOUNDING_SET, REAP, UNSHARE = -1, -2, -3, -4, -5
-FAILED, EXITED, EXPIRED = 1, 6, 7
+NEXT, FAILED, EXITED = -1, 1, 6  # These, and the structures, are package pid1's.
 HEADER, OP, REPORT = struct.Struct("4I"), struct.Struct("iiIHH6q"), struct.Struct("II5q")
-CLONE_NEWUSER, CLONE_NEWPID = 0x10000000, 0x20000000
-PR_SET_DUMPABLE, PR_CAPBSET_DROP = 4, 24
+CLONE_NEWPID, PR_SET_DUMPABLE = 0x20000000, 4
 SYS_PIDFD_OPEN, SYS_CLOSE_RANGE = 434, 436  # On every architecture. Not every Python wraps them.
-ANY_CHILD = 0x40000000
-EINVAL = 22
 FAILURE = 125
 
-# PyDLL keeps the interpreter's lock during a call, which a clone must inherit in a known state.
+# PyDLL keeps the interpreter's lock during a call, which a fork must inherit in a known state.
 libc = ctypes.PyDLL(None, use_errno=True)
-syscall, prctl, unshare, fflush = libc.syscall, libc.prctl, libc.unshare, libc.fflush
+syscall, prctl, setns, fork, fflush = libc.syscall, libc.prctl, libc.setns, libc.fork, libc.fflush
 syscall.argtypes, syscall.restype = [ctypes.c_long] * 7, ctypes.c_long
 prctl.argtypes = [ctypes.c_int, ctypes.c_long]
 fflush.argtypes = [ctypes.c_void_p]
+before_fork, after_fork = ctypes.pythonapi.PyOS_BeforeFork, ctypes.pythonapi.PyOS_AfterFork_Child
+before_fork.restype = after_fork.restype = None
 Strings = ctypes.POINTER(ctypes.c_char_p)
 ALL_SIGNALS = _signal.valid_signals()
 
 
-def main(preload: list[str], withheld: list[str], clone: int, execve: int) -> NoReturn:
+def main(preload: list[str], withheld: list[str], execve: int) -> NoReturn:
     # OpenSSL and others notice a fork by the pid, and every job's is the one we have now.
     continue_in_child()
     if entry := next((entry for entry in path_file_entries(withheld) if overlaps(entry, withheld)), ""):
@@ -69,7 +64,7 @@ def main(preload: list[str], withheld: list[str], clone: int, execve: int) -> No
     flush_streams()
     fflush(None)
     if len(os.listdir("/proc/self/task")) > 1:
-        continue_in_child()  # A real fork lets libraries stop their threads; a raw clone would not.
+        continue_in_child()  # Python's own fork lets libraries stop their threads.
     with open("/proc/self/maps", "rb") as maps:
         if any(line.split()[1] in (b"rw-s", b"rwxs") for line in maps):
             answer("cold a preloaded module made shared memory, which all jobs would share")
@@ -80,7 +75,7 @@ def main(preload: list[str], withheld: list[str], clone: int, execve: int) -> No
     compile("warm = [up for up in ()]", "", "exec")
     gc.collect()
     gc.freeze()  # A job's collections then leave these pages shared.
-    serve(withheld, clone, execve)
+    serve(withheld, execve)
 
 
 def overlaps(path: str, withheld: list[str]) -> bool:
@@ -132,63 +127,74 @@ def continue_in_child() -> None:
         os._exit(1)
 
 
-def serve(withheld: list[str], clone: int, execve: int) -> NoReturn:
+def serve(withheld: list[str], execve: int) -> NoReturn:
     channel = _socket.socket(_socket.AF_UNIX, _socket.SOCK_STREAM, 0, CHANNEL)
     modules = frozenset(sys.modules)
     unseen = [entry for entry in sys.path if overlaps(entry, withheld)]
-    on_child = _signal.signal(_signal.SIGCHLD, _signal.SIG_IGN)  # The kernel reaps the inits.
+    on_child = _signal.signal(_signal.SIGCHLD, _signal.SIG_DFL)  # A module's handler would take the jobs' statuses.
+    watched = select.poll()
+    watched.register(CHANNEL, select.POLLIN)
+    jobs: dict[int, tuple[int, int]] = {}  # The pid and the pipe to its init, by pidfd.
     answer("ready")
-    while rights := channel.recvmsg(1, _socket.CMSG_LEN(4))[1]:
-        control = int.from_bytes(rights[0][2], sys.byteorder)
-        if syscall(clone, CLONE_NEWUSER | CLONE_NEWPID | _signal.SIGCHLD, 0, 0, 0, 0, 0) == 0:
+    while True:
+        ready = dict(watched.poll())
+        for pidfd in ready.keys() - {CHANNEL}:
+            watched.unregister(pidfd)
+            os.close(pidfd)
+            report_exit(*jobs.pop(pidfd))
+        if CHANNEL not in ready:
+            continue
+        if not (rights := channel.recvmsg(1, _socket.CMSG_LEN(12))[1]):
+            os._exit(0)
+        control, namespace, to_init = memoryview(rights[0][2]).cast("i")
+        # Not os.fork: what modules have asked to run in a child must wait until it is behind the walls.
+        pid = setns(namespace, CLONE_NEWPID) or fork()
+        if pid == 0:
             try:
                 channel.detach()
                 os.dup2(control, CONTROL)
-                _signal.signal(_signal.SIGCHLD, on_child)
-                args, env = interpret(execve, lambda: not (unseen and would_import_from(unseen, withheld)))
+                args, env = enter_box(execve, lambda: not (unseen and would_import_from(unseen, withheld)))
+                _signal.signal(_signal.SIGCHLD, on_child or _signal.SIG_DFL)
             except BaseException:
                 os._exit(FAILURE)
             become_job(args[-1], env, modules)
         os.close(control)
-    os._exit(0)
-
-
-def interpret(execve: int, stays_warm: Callable[[], bool]) -> tuple[list[bytes], list[bytes]]:
-    """Returns, in the program's process, the arguments and environment of its execve."""
-    _memory, ops, data = load()  # The name keeps the memory alive.
-    at = program = 0
-    while True:
-        number, want, tolerate, step, pointers, *args = ops[at]
-        at += 1
-        while pointers:
-            index = pointers.bit_length() - 1
-            args[index] += data
-            pointers ^= 1 << index
-        if number == execve and stays_warm():
-            return strings(args[1]), strings(args[2])
-        if number >= 0:
-            result = syscall(number, *args)
-        elif number == NEXT:
-            _memory, ops, data = load()
-            at = 0
+        os.close(namespace)
+        if pid < 0:  # Init takes this for the end of a box that never had a program.
+            os.close(to_init)
             continue
-        elif number == FORK:
-            if not (program := os.fork()):
-                continue
-            # The job must not be able to run a handler in its init, or have it import from /tmp.
-            sys.meta_path.clear()
-            _signal.pthread_sigmask(_signal.SIG_BLOCK, ALL_SIGNALS)
-            result, at = syscall(SYS_PIDFD_OPEN, program, 0, 0, 0, 0, 0), args[0]
-        elif number == CLEAR_BOUNDING_SET:
-            result = clear_bounding_set()
-        elif number == UNSHARE:
-            result = unshare(args[0])
-        else:
-            reap(program, args[0], args[1])
-        if result < 0 and not tolerate >> ctypes.get_errno() & 1:
-            fail(step, ctypes.get_errno())
-        if result >= 0 and want >= 0 and result != want:
-            fail(step, 0)
+        pidfd = syscall(SYS_PIDFD_OPEN, pid, 0, 0, 0, 0, 0)
+        jobs[pidfd] = pid, to_init
+        watched.register(pidfd, select.POLLIN)
+
+
+def report_exit(pid: int, to_init: int) -> None:
+    _, status, usage = os.wait4(pid, 0)
+    try:  # noqa: SIM105
+        os.write(to_init, REPORT.pack(EXITED, 0, status, 0, 0, int((usage[0] + usage[1]) * 1e6), usage[2]))
+    except BrokenPipeError:  # The box was killed.
+        pass
+    os.close(to_init)
+
+
+def enter_box(execve: int, stays_warm: Callable[[], bool]) -> tuple[list[bytes], list[bytes]]:
+    """Makes the supervisor's system calls in order, and returns the arguments and environment of the execve."""
+    while True:
+        _memory, ops, data = load()  # The name keeps the memory alive.
+        for number, want, tolerate, step, pointers, *args in ops:
+            if number == NEXT:
+                break
+            while pointers:
+                index = pointers.bit_length() - 1
+                args[index] += data
+                pointers ^= 1 << index
+            if number == execve and stays_warm():
+                return strings(args[1]), strings(args[2])
+            result = syscall(number, *args)
+            if result < 0 and not tolerate >> ctypes.get_errno() & 1:
+                fail(step, ctypes.get_errno())
+            if result >= 0 and want >= 0 and result != want:
+                fail(step, 0)
 
 
 def load() -> tuple[ctypes.c_char, list[tuple[Any, ...]], int]:
@@ -220,51 +226,9 @@ def strings(address: int) -> list[bytes]:
     return found
 
 
-def clear_bounding_set() -> int:
-    capability = 0
-    while prctl(PR_CAPBSET_DROP, capability) == 0:
-        capability += 1
-    return 0 if capability and ctypes.get_errno() == EINVAL else -1
-
-
 def fail(step: int, errno: int) -> NoReturn:
     os.write(CONTROL, REPORT.pack(FAILED, step, errno, 0, 0, 0, 0))
     os._exit(FAILURE)
-
-
-def reap(program: int, signals: int, timer: int) -> NoReturn:
-    watched = select.poll()
-    for fd, events in (CONTROL, 0), (signals, select.POLLIN), (timer, select.POLLIN):
-        watched.register(fd, events)
-    happened: dict[int, int] = {}
-    kind = status = cpu = rss = 0
-
-    def wait(options: int) -> tuple[int, int]:
-        nonlocal cpu, rss
-        pid, status, usage = os.wait4(-1, options | ANY_CHILD)
-        if pid:
-            cpu, rss = cpu + int((usage[0] + usage[1]) * 1e6), max(rss, usage[2])
-        return pid, status
-
-    while True:  # Looks before the first poll: the job may have ended before SIGCHLD was blocked.
-        pid, status = wait(os.WNOHANG)
-        if pid == program or timer in happened:
-            kind = EXITED if pid == program else EXPIRED
-            break
-        happened = dict(watched.poll(0 if pid else None))
-        if CONTROL in happened:
-            os._exit(FAILURE)
-        if signals in happened:
-            os.read(signals, 128)
-    now = time.monotonic_ns()
-    try:
-        wait(os.WNOHANG)
-        os.kill(-1, _signal.SIGKILL)
-        while True:
-            wait(0)
-    except (ChildProcessError, ProcessLookupError):
-        os.write(CONTROL, REPORT.pack(kind, 0, status, *divmod(now, 10**9), cpu, rss))
-    os._exit(0)
 
 
 def become_job(file: bytes, env: list[bytes], modules: frozenset[str]) -> NoReturn:
@@ -274,6 +238,8 @@ def become_job(file: bytes, env: list[bytes], modules: frozenset[str]) -> NoRetu
         if syscall(SYS_CLOSE_RANGE, CONTROL, 2**31 - 1, 0, 0, 0, 0) != 0:
             os._exit(FAILURE)
         prctl(PR_SET_DUMPABLE, 1)
+        before_fork()  # It takes the locks that after_fork releases.
+        after_fork()
         for name, _, value in (pair.partition(b"=") for pair in env):
             if os.environb.get(name) != value:
                 os.environb[name] = value

@@ -2,9 +2,12 @@ package cgroup
 
 import (
 	"errors"
+	"maps"
 	"math/rand/v2"
 	"os"
+	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -153,6 +156,33 @@ func (g *Group) limitCPU(dir int, cpus float64) error {
 		return nil
 	}
 	return err
+}
+
+// Kill ends every process of the group, and leaves it fit only for Remove.
+func (g *Group) Kill() {
+	dir := g.dir(Pids)
+	if g.version == 2 && sysfile.Write(g.dir(Accounting), "cgroup.kill", "1") == nil || dir < 0 {
+		return
+	}
+	_ = sysfile.Write(dir, "pids.max", "0") // so that the list is the last
+	members := func() []string {
+		list, _ := sysfile.Read(dir, "cgroup.procs")
+		return strings.Fields(list)
+	}
+	const rounds = 2 // a fork may have been past the check of the limit
+	for range rounds {
+		pidfds := map[string]int{}
+		for _, member := range members() {
+			pid, _ := strconv.Atoi(member)
+			pidfds[member], _ = unix.PidfdOpen(pid, 0)
+		}
+		for _, member := range members() { // one that is still listed has not passed its number on
+			if pidfd, known := pidfds[member]; known {
+				_ = unix.PidfdSendSignal(pidfd, unix.SIGKILL, nil, 0)
+			}
+		}
+		sysfile.Close(slices.Collect(maps.Values(pidfds))...)
+	}
 }
 
 // Unthrottle lets killed processes die at once, where they would wait for their CPU quota.

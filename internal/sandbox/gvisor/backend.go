@@ -1,14 +1,14 @@
 // Package gvisor is the back end for code that must not talk to the host's kernel.
 //
 //	supervisor
-//	  shell: an ordinary jail of package namespaces, with the plan's mounts and cgroups
+//	  outer box: an ordinary one of package namespaces, with the plan's mounts and cgroups
 //	    runsc, its file server and gVisor's kernel
 //	      guest: our init as process 1, which takes its scripts from the supervisor
 //	        the program
 //
 // So runsc has no privilege and sees little more than the program does, everything ends with
-// the supervisor, and /tmp is a tmpfs of the host's that outlives the program. shell.go plans
-// the outer jail; walls.go lists what init does in the guest.
+// the supervisor, and /tmp is a tmpfs of the host's that outlives the program. outer.go plans
+// the outer box; build.go lists what init does in the guest.
 package gvisor
 
 import (
@@ -18,6 +18,8 @@ import (
 	"os"
 	"path/filepath"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/gojail/gojail/internal/sandbox"
 	"github.com/gojail/gojail/internal/sandbox/namespaces"
 	"github.com/gojail/gojail/rootfs"
@@ -26,8 +28,8 @@ import (
 
 // A Backend implements sandbox.Backend.
 type Backend struct {
-	shells  namespaces.Backend
-	filter  *seccomp.Filter // of the shells
+	outer   namespaces.Backend
+	filter  *seccomp.Filter // of the outer boxes
 	runsc   installation
 	init    string
 	volumes bool
@@ -54,20 +56,29 @@ func New(init string, volumes bool) (b *Backend, err error) {
 	if err != nil {
 		return nil, fmt.Errorf("--isolation gvisor cannot use %s as init: %w", init, err)
 	}
-	b.filter, err = shellFilter()
+	b.filter, err = outerFilter()
 	return b, err
 }
 
-// Prepare starts gVisor, so that a pool has it booted before a job comes.
-func (b *Backend) Prepare(ctx context.Context, plan *sandbox.Plan, streams sandbox.Streams) (sandbox.Jail, error) {
-	j := &jail{backend: b, plan: plan}
-	err := j.keep(streams)
-	if err == nil {
-		j.guest, err = b.boot(ctx, plan, plan.Limits, j.streams)
+// Anticipate does nothing: the boot dwarfs the planning.
+func (b *Backend) Anticipate(context.Context, *sandbox.Plan) (cancel func()) { return func() {} }
+
+// Create starts gVisor, so that a pool has it booted before a job comes.
+func (b *Backend) Create(ctx context.Context, plan *sandbox.Plan) (sandbox.Box, error) {
+	if plan.Lasting {
+		return nil, sandbox.ErrOneProcess
 	}
+	pipes, streams, err := namespaces.NewPipes(plan)
 	if err != nil {
-		j.Close()
 		return nil, err
 	}
-	return j, nil
+	for _, pipe := range streams[:3] { // gVisor takes their owner for a stranger, and would not open /dev/stdout
+		_ = unix.Fchmod(pipe, 0o666)
+	}
+	g, err := b.boot(ctx, plan, plan.Limits, streams)
+	if err != nil {
+		pipes.Close()
+		return nil, err
+	}
+	return &box{backend: b, plan: plan, pipes: pipes, streams: streams, guest: g}, nil
 }

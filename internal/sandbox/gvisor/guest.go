@@ -5,118 +5,110 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"strconv"
 	"strings"
-	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/gojail/gojail/internal/sandbox"
+	"github.com/gojail/gojail/internal/sandbox/control"
 	"github.com/gojail/gojail/internal/sandbox/pid1"
-	"github.com/gojail/gojail/internal/sandbox/script"
+	"github.com/gojail/gojail/internal/sandbox/walls"
 	"github.com/gojail/gojail/internal/sysfile"
 )
 
-// A guest is one running gVisor, in its shell.
+// A guest is one running gVisor, in its outer box.
 type guest struct {
-	shell   sandbox.Jail
-	ended   chan struct{}   // closed when nothing is left in the shell
-	outcome sandbox.Outcome // the shell's, from then on
+	outer    sandbox.Box
+	runsc    sandbox.Process // whose output the program never has
+	runscDir string          // on the host
+	ended    chan struct{}   // closed when nothing is left in the outer box
+	outcome  sandbox.Outcome // runsc's, from then on
 
-	control    socket // package pid1's; it is runsc's stdin
-	signaller  socket
-	complaints socket // runsc's stdout and stderr, which the program never has
-	runscDir   string // on the host
-
-	script   *script.Script
-	deadline script.FD
-	pid      int // the program's, in the guest; 0 until it is ready
+	control   *control.Conn // runsc's stdin
+	signaller *control.Conn
+	walls     walls.Process
+	pid       int // the program's, in the guest; 0 until it is ready
 }
 
 // boot returns while gVisor is still starting.
-func (b *Backend) boot(ctx context.Context, plan *sandbox.Plan, limits sandbox.Limits, streams []int) (_ *guest, err error) {
-	g := &guest{script: script.New(), runscDir: b.runsc.dir}
-	control, signaller, complaints := -1, -1, -1
-	defer func() {
-		if sysfile.Close(control, signaller, complaints); err != nil {
-			g.close()
-		}
-	}()
-	if g.control, control, err = newSocket("control socket"); err != nil {
-		return nil, err
+func (b *Backend) boot(ctx context.Context, plan *sandbox.Plan, limits sandbox.Limits, streams []int) (*guest, error) {
+	g := &guest{runscDir: b.runsc.dir, control: control.New(), signaller: control.New()}
+	g.walls = walls.Process{Control: g.control, Plan: plan, Entered: true, Guest: true, Prefix: allowKernelLog()}
+	stdin, err := g.control.Open()
+	defer sysfile.Close(stdin)
+	if err == nil {
+		err = g.instruct(streams)
 	}
-	if g.signaller, signaller, err = newSocket("socket for signals"); err != nil {
-		return nil, err
+	if err == nil {
+		g.outer, err = b.outer.CreateWithStdin(ctx, b.outerPlan(plan, limits), stdin)
 	}
-	if g.complaints, complaints, err = newSocket("socket for runsc's errors"); err != nil {
-		return nil, err
+	if err == nil {
+		g.runsc, err = g.outer.Start(ctx, b.runscProgram(outerLimits(limits)))
 	}
-	// Both scripts are small enough to wait in the socket.
-	g.deadline = writeInit(g.script)
-	if err = g.control.send(g.script.Flush(), signaller); err != nil {
-		return nil, err
-	}
-	writeConfinement(g.script, plan, len(streams), g.deadline)
-	if err = g.control.send(g.script.Flush(), streams...); err != nil {
-		return nil, err
-	}
-
-	outer := b.shellPlan(plan, limits)
-	if g.shell, err = b.shells.Prepare(ctx, outer, sandbox.Streams{Stdin: control, Stdout: complaints, Stderr: complaints, Channel: -1}); err != nil {
-		return nil, err
-	}
-	if err = g.shell.Launch(ctx, b.runscProgram(outer.Limits)); err != nil {
+	if err != nil {
+		g.close()
 		return nil, err
 	}
 	g.ended = make(chan struct{})
 	go func() {
 		defer close(g.ended)
-		g.outcome = g.shell.Wait()
+		g.outcome = g.runsc.Wait()
 	}()
 	return g, nil
 }
 
-// next returns init's next report. A Failed one is returned as an error.
-func (g *guest) next() (pid1.Report, error) {
-	var reports [1]pid1.Report
-	err := g.control.receive(script.Bytes(reports[:]...))
-	report := reports[0]
-	if err != nil || report.Kind != pid1.Failed {
-		return report, err
+// instruct sends init's scripts, which are small enough to wait in the socket.
+func (g *guest) instruct(streams []int) error {
+	signaller, err := g.signaller.Open()
+	if err != nil {
+		return err
 	}
-	step := &sandbox.StepError{Err: errors.New("it did not fit, or gVisor gave an unexpected answer")}
-	if step.Step, step.Object = g.script.StepName(report.Step); report.Value != 0 {
-		step.Err = syscall.Errno(report.Value)
+	defer sysfile.Close(signaller)
+	g.walls.Deadline = writeInit(g.control.Script)
+	if err := g.control.Send(signaller); err != nil {
+		return err
 	}
-	return report, step
+	writeConfinement(&g.walls, len(streams))
+	return g.control.Send(streams...)
 }
 
-func (g *guest) expect(kind uint32) (pid1.Report, error) {
-	report, err := g.next()
-	if err == nil && report.Kind != kind {
-		err = sandbox.ErrLost
-	}
-	return report, err
-}
-
-func (g *guest) awaitReady() (err error) {
+func (g *guest) awaitReady() error {
 	if g.pid != 0 {
 		return nil
 	}
-	var number [pidLength]byte
-	if _, err = g.expect(pid1.Ready); err == nil {
-		err = g.control.receive(number[:])
+	if err := g.control.Await(pid1.Ready); err != nil {
+		return err
 	}
+	var number [pidLength]byte
+	_, err := io.ReadFull(g.control.File, number[:])
 	if err == nil {
 		g.pid, err = strconv.Atoi(unix.ByteSliceToString(number[:]))
+	}
+	if err != nil && !errors.Is(err, os.ErrDeadlineExceeded) {
+		return sandbox.ErrLost
 	}
 	return err
 }
 
-// stop ends whatever runs in the shell, and returns the shell's outcome.
+// setUp runs an exchange with the guest's init.
+func (g *guest) setUp(ctx context.Context, exchange func() error) error {
+	err := g.control.Exchange(ctx, exchange)
+	if !errors.Is(err, sandbox.ErrLost) {
+		return err
+	}
+	err = g.explainLoss()
+	if errors.Is(err, sandbox.ErrOutOfMemory) {
+		return err
+	}
+	return &sandbox.StepError{Step: "start gVisor", Err: err}
+}
+
+// stop ends whatever runs in the outer box, and returns runsc's outcome.
 func (g *guest) stop(end sandbox.End) sandbox.Outcome {
-	g.shell.Kill(end)
+	g.runsc.Kill(end)
 	<-g.ended
 	return g.outcome
 }
@@ -135,8 +127,9 @@ func (g *guest) explainLoss() error {
 	if step, ok := errors.AsType[*sandbox.StepError](outcome.Err); ok {
 		return fmt.Errorf("runsc cannot be executed: %w", step.Err)
 	}
-	_ = g.complaints.SetReadDeadline(time.Now().Add(lastWords))
-	said, _ := io.ReadAll(io.LimitReader(g.complaints, maxLength))
+	complaints := g.runsc.Streams().Stdout
+	_ = complaints.SetReadDeadline(time.Now().Add(lastWords))
+	said, _ := io.ReadAll(io.LimitReader(complaints, maxLength))
 	if line, _, _ := strings.Cut(strings.TrimSpace(string(said)), "\n"); line != "" {
 		line = strings.ReplaceAll(line, bundle+sidecars, g.runscDir+sidecars)
 		return fmt.Errorf("%w: runsc says: %s", sandbox.ErrLost, line)
@@ -148,10 +141,9 @@ func (g *guest) close() {
 	if g.ended != nil {
 		g.stop(sandbox.Canceled)
 	}
-	if g.shell != nil {
-		g.shell.Close()
+	if g.outer != nil {
+		g.outer.Close()
 	}
-	for _, s := range [...]socket{g.control, g.signaller, g.complaints} {
-		_ = s.Close() // a nil one only returns an error
-	}
+	g.control.Close()
+	g.signaller.Close()
 }

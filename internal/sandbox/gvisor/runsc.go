@@ -16,7 +16,7 @@ const sidecars = "/gvisor-bin"
 // An installation is gVisor's programs on the host.
 type installation struct {
 	dir    string
-	mounts []rootfs.Mount // that put them in a shell
+	mounts []rootfs.Mount // that put them in an outer box
 }
 
 func findRunsc() (installed installation, err error) {
@@ -40,7 +40,7 @@ func findRunsc() (installed installation, err error) {
 	return installed, nil
 }
 
-// add follows links, which would lead nowhere in the shell. It skips what is no file: runsc says if it misses one.
+// add follows links, which would lead nowhere in the outer box. It skips what is no file: runsc says if it misses one.
 func (i *installation) add(name, target string) {
 	source, _ := filepath.EvalSymlinks(name)
 	info, err := os.Stat(source)

@@ -62,5 +62,9 @@ func failure(err error) io.Reader {
 	return reader
 }
 
-// Close lets the tmpfs go.
-func (l *Left) Close() { _ = l.dir.Close() }
+// Close lets the tmpfs go, unless l is nil.
+func (l *Left) Close() {
+	if l != nil {
+		_ = l.dir.Close()
+	}
+}

@@ -11,9 +11,9 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/gojail/gojail/internal/sandbox"
+	"github.com/gojail/gojail/internal/sandbox/control"
 	"github.com/gojail/gojail/internal/sandbox/pid1"
-	"github.com/gojail/gojail/internal/sandbox/script"
-	"github.com/gojail/gojail/internal/sandbox/stdio"
+	"github.com/gojail/gojail/internal/sandbox/walls"
 	"github.com/gojail/gojail/internal/testenv"
 	"github.com/gojail/gojail/rootfs"
 	"github.com/gojail/gojail/seccomp"
@@ -44,16 +44,18 @@ type saboteur struct {
 }
 
 // surrender has init hand all its later calls to the test, but those that this itself needs.
-func surrender(s *script.Script) {
+func surrender(c *control.Conn, takeListener func(int)) {
+	s := c.Script
 	const load, equals, answer = unix.BPF_LD | unix.BPF_W | unix.BPF_ABS, unix.BPF_JMP | unix.BPF_JEQ | unix.BPF_K, unix.BPF_RET | unix.BPF_K
 	s.CloseAllBut()
-	s.Report(pid1.Tracing, s.Open(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, unix.SECCOMP_FILTER_FLAG_NEW_LISTENER, filterProgram(s, []unix.SockFilter{
+	listener := s.Open(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, unix.SECCOMP_FILTER_FLAG_NEW_LISTENER, walls.FilterProgram(s, []unix.SockFilter{
 		{Code: load},
 		{Code: equals, K: unix.SYS_CLOCK_GETTIME, Jt: 2},
 		{Code: equals, K: unix.SYS_SENDMSG, Jt: 1},
 		{Code: answer, K: unix.SECCOMP_RET_USER_NOTIF},
 		{Code: answer, K: unix.SECCOMP_RET_ALLOW},
-	})))
+	}))
+	c.Report(pid1.Tracing, control.Handle{FD: listener, Take: takeListener})
 }
 
 // serve returns when the jail's last process is gone.
@@ -114,32 +116,28 @@ func (s *saboteur) initIsFiltered() bool {
 
 // runSabotaged takes a jail through its life, with the call at target failing.
 func runSabotaged(t *testing.T, backend *Backend, plan *sandbox.Plan, target place) (*saboteur, error) {
-	pipes, streams, err := stdio.NewPipes(stdio.Options{UID: -1})
-	testenv.Check(t, err)
-	defer pipes.Close()
-	j := newJail(plan)
-	surrender(j.script)
-	backend.ahead.Store(backend.begin(t.Context(), j, nil))
-	if _, err := backend.Prepare(t.Context(), plan, streams); err != nil {
+	b, listener := backend.newBox(plan), -1
+	surrender(b.first.control, func(fd int) { listener = fd })
+	b.failure = b.begin(t.Context())
+	backend.ahead.Store(b)
+	if _, err := backend.Create(t.Context(), plan); err != nil {
 		if strings.Contains(err.Error(), "cannot be ID-mapped") {
 			t.Skip(err)
 		}
 		t.Fatal(err)
 	}
-	_, listener, err := j.control.receive()
-	testenv.Check(t, err)
-	s, served := &saboteur{target: target, initPid: j.initPid, counts: map[bool]int{}}, make(chan struct{})
-	go func() { s.serve(listener[0]); close(served) }()
+	testenv.Check(t, b.first.control.Next())
+	s, served := &saboteur{target: target, initPid: b.initPid, counts: map[bool]int{}}, make(chan struct{})
+	go func() { s.serve(listener); close(served) }()
 
-	err = j.Launch(t.Context(), &sandbox.Program{
+	process, err := b.Start(t.Context(), &sandbox.Program{
 		Paths: []string{"/usr/bin/env"}, Args: []string{"env"}, Dir: rootfs.Home, Limits: plan.Limits,
 		Files: []sandbox.File{{Path: "/tmp/dir/file", Content: []byte("x")}},
 	})
 	if err == nil {
-		err = j.Wait().Err
+		err = process.Wait().Err
 	}
-	_, _ = j.handles.Listener.Close(), j.handles.Terminal.Close()
-	j.Close()
+	b.Close()
 	<-served
 	return s, err
 }

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/gojail/gojail/internal/sandbox"
+	"github.com/gojail/gojail/internal/sandbox/control"
 	"github.com/gojail/gojail/internal/sysfile"
 	"github.com/gojail/gojail/rootfs"
 )
@@ -17,11 +18,11 @@ import (
 // openSources makes detached mounts of the caller's files for a jail that runs as another
 // user, in which the caller's files belong to that user. It returns none where init can, or
 // has to, open them itself.
-func (j *jail) openSources() (fds []int, err error) {
-	if j.nested || !HostUser().Foreign {
+func (b *box) openSources() (fds []int, err error) {
+	if !HostUser().Foreign {
 		return nil, nil
 	}
-	sources := j.plan.Root.Sources()
+	sources := b.plan.Root.Sources()
 	for i, m := range sources {
 		fd, err := cloneSource(m)
 		if i == 0 && errors.Is(err, unix.EPERM) { // root in a container
@@ -29,7 +30,7 @@ func (j *jail) openSources() (fds []int, err error) {
 		}
 		if err == nil {
 			fds = append(fds, fd)
-			err = j.mapOwner(fd, m)
+			err = b.mapOwner(fd, m)
 		} else {
 			err = &sandbox.StepError{Step: "open", Object: m.Source, Err: err}
 		}
@@ -52,7 +53,7 @@ func cloneSource(m rootfs.Mount) (int, error) {
 
 const wholeTree = unix.AT_EMPTY_PATH | unix.AT_RECURSIVE
 
-func (j *jail) mapOwner(fd int, m rootfs.Mount) error {
+func (b *box) mapOwner(fd int, m rootfs.Mount) error {
 	// A clone is a peer of the host's mount, which would get whatever the jail mounts on it.
 	if err := unix.MountSetattr(fd, "", wholeTree, &unix.MountAttr{Propagation: unix.MS_PRIVATE}); err != nil {
 		return &sandbox.StepError{Step: "detach", Object: m.Source, Err: err}
@@ -60,7 +61,7 @@ func (j *jail) mapOwner(fd int, m rootfs.Mount) error {
 	if m.Kind == rootfs.Proc {
 		return setRelatime(fd)
 	}
-	mapping, err := callerAsNobody(j.plan.Init)
+	mapping, err := callerAsNobody(b.plan.Init)
 	if err != nil {
 		return err
 	}
@@ -104,12 +105,12 @@ func callerAsNobody(binary string) (int, error) {
 	if idMapping.fd > 0 {
 		return idMapping.fd, nil
 	}
-	var c control
-	theirs, err := c.open()
+	c := control.New()
+	theirs, err := c.Open()
 	if err != nil {
 		return -1, err
 	}
-	defer c.close()
+	defer c.Close()
 	defer sysfile.Close(theirs)
 	pid, pidfd, err := spawnInit(binary, theirs, nil)
 	if err != nil {

@@ -64,39 +64,32 @@ func spawnInit(binary string, control int, capabilities []uintptr) (pid, pidfd i
 var earlyInit sync.Once
 
 // startInit gets an init going on its first script.
-func (j *jail) startInit(fork Forker) (err error) {
-	j.writeNamespaces()
+func (b *box) startInit() (err error) {
 	var early pid1.EarlyInit
-	if fork == nil {
-		earlyInit.Do(func() { early = pid1.Early() })
-	}
+	earlyInit.Do(func() { early = pid1.Early() })
 	if early.Pid > 0 {
-		j.initPid, j.initFD = early.Pid, early.Pidfd
-		if err = j.control.adopt(early.Control); err == nil {
-			err = j.sendScript()
-		}
+		b.initPid, b.initFD = early.Pid, early.Pidfd
+		b.first.control.Adopt(early.Control)
+		err = b.first.control.Send()
 	} else {
-		err = j.startNewInit(fork)
+		err = b.startNewInit()
 	}
-	if owner := HostUser(); err == nil && owner.Foreign && !j.nested {
-		return writeMaps(j.initPid, idMap(j.plan.UID, owner.UID), idMap(j.plan.GID, owner.GID))
+	if owner := HostUser(); err == nil && owner.Foreign {
+		return writeMaps(b.initPid, idMap(b.plan.UID, owner.UID), idMap(b.plan.GID, owner.GID))
 	}
 	return err
 }
 
-func (j *jail) startNewInit(fork Forker) error {
-	theirs, err := j.control.open()
+func (b *box) startNewInit() error {
+	theirs, err := b.first.control.Open()
 	if err != nil {
 		return err
 	}
 	defer sysfile.Close(theirs)
-	if err := j.sendScript(); err != nil {
+	if err := b.first.control.Send(); err != nil {
 		return err
 	}
-	if fork != nil {
-		return fork(theirs)
-	}
-	j.initPid, j.initFD, err = spawnInit(j.plan.Init, theirs, []uintptr{
+	b.initPid, b.initFD, err = spawnInit(b.plan.Init, theirs, []uintptr{
 		unix.CAP_SYS_ADMIN, unix.CAP_NET_ADMIN, unix.CAP_SETUID, unix.CAP_SETGID, unix.CAP_SETPCAP,
 		unix.CAP_DAC_OVERRIDE, // an overlay keeps its mounter's rights, and needs this one in its work directory
 		unix.CAP_SYS_RESOURCE, // for the user namespace's own quotas

@@ -1,151 +1,114 @@
 package namespaces
 
 import (
-	"errors"
-	"os"
+	"sync"
 	"syscall"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/gojail/gojail/internal/sandbox"
 	"github.com/gojail/gojail/internal/sandbox/cgroup"
-	"github.com/gojail/gojail/internal/sandbox/pid1"
 )
 
-const (
-	// A program that ends before the first check costs no watching at all.
-	checkInterval = 10 * time.Millisecond
-	// Init keeps the deadline. The supervisor steps in if that is not enough, as when the
-	// killed processes are waiting for their CPU quota.
-	deadlineGrace = 50 * time.Millisecond
-)
-
-func nanoseconds(t [2]int64) int64 { return t[0]*1e9 + t[1] }
-
-func (j *jail) elapsed() time.Duration {
-	var now unix.Timespec
-	_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &now)
-	return time.Duration(now.Nano() - j.started)
-}
-
-func (j *jail) Wait() sandbox.Outcome {
-	report, err := j.watch()
-	outcome := sandbox.Outcome{End: sandbox.Finished, Status: syscall.WaitStatus(report.Value)}
-	if err == nil {
-		outcome.Wall = time.Duration(nanoseconds(report.Time) - j.started)
-	} else {
-		outcome.Wall = j.elapsed()
-		j.Kill(sandbox.Failed)
-		j.awaitInit()
+func (p *process) Wait() sandbox.Outcome {
+	b, started := p.box, p.control.Last
+	err := p.watch()
+	report, outcome := p.control.Last, p.control.Outcome(started)
+	if err != nil {
+		outcome = sandbox.Outcome{Wall: time.Since(p.begun)}
+		p.Kill(sandbox.Failed)
 	}
-	j.mutex.Lock()
-	j.sampled.CPU = max(j.sampled.CPU, time.Duration(report.CPUMicros)*time.Microsecond)
-	j.sampled.PeakMemory = max(j.sampled.PeakMemory, report.MaxRSSKiB<<10)
-	killedFor := j.killedFor
-	j.mutex.Unlock()
-	outcome.Usage = j.usage(err != nil || report.Kind == pid1.Expired || report.Value != 0)
+	if err != nil && !b.plan.Lasting {
+		b.end()
+	}
+	b.mutex.Lock()
+	p.sampled.CPU = max(p.sampled.CPU, time.Duration(report.CPUMicros)*time.Microsecond)
+	p.sampled.PeakMemory = max(p.sampled.PeakMemory, report.MaxRSSKiB<<10)
+	killedFor := p.killedFor
+	b.mutex.Unlock()
+	outcome.Usage = p.usage(outcome.End != sandbox.Finished || outcome.Status != 0)
 
 	switch {
 	case outcome.OutOfMemory:
 		outcome.End = sandbox.OutOfMemory
 	case err != nil && killedFor == sandbox.Failed:
 		outcome.End, outcome.Err = sandbox.Failed, err
-	case err != nil:
+	case err != nil || killedFor != 0 && outcome.Status.Signal() == syscall.SIGKILL:
 		outcome.End = killedFor
-	case report.Kind == pid1.Expired:
-		outcome.End = sandbox.Timeout
 	}
 	return outcome
 }
 
-// watch waits for init's last report, and kills the jail when it passes a limit that the
-// kernel does not enforce.
-func (j *jail) watch() (pid1.Report, error) {
-	var stopOOMEvents func()
-	pollsOOM := false
-	for wait := checkInterval; ; {
-		_ = j.control.file.SetReadDeadline(time.Now().Add(wait))
-		report, err := j.next()
-		if err == nil && report.Kind == pid1.Tracing {
-			continue
-		}
-		if !errors.Is(err, os.ErrDeadlineExceeded) {
-			return report, err
-		}
-		if stopOOMEvents == nil && !pollsOOM {
-			stopOOMEvents, err = j.group.OnOOM(func() { j.Kill(sandbox.OutOfMemory) })
-			if pollsOOM = err != nil; !pollsOOM {
-				defer stopOOMEvents()
-			}
-		}
-		if pollsOOM && j.group.OOMKilled() {
-			j.Kill(sandbox.OutOfMemory)
-		}
-		if wait = j.check(); pollsOOM {
-			wait = min(wait, checkInterval)
-		}
+// watch waits for init's last report, and kills the process when it passes a limit that the kernel does not enforce.
+func (p *process) watch() (err error) {
+	grace := sandbox.DeadlineGrace
+	if p.box.plan.Lasting {
+		grace = 0
 	}
+	stopEvents := func() {}
+	defer func() { stopEvents() }()
+	hasOOMEvents := sync.OnceValue(func() bool {
+		stop, err := p.group.OnOOM(func() { p.Kill(sandbox.OutOfMemory) })
+		if err == nil {
+			stopEvents = stop
+		}
+		return err == nil
+	})
+	untilCheck := sandbox.CheckInterval
+	sandbox.Watch(p, p.limits, grace, func(wait time.Duration) (over bool) {
+		over, err = p.control.AwaitEnd(min(wait, untilCheck))
+		if !over {
+			untilCheck = p.checkMemory(hasOOMEvents())
+			p.box.wakeTemplate()
+		}
+		return over
+	})
+	return err
 }
 
-// check enforces the limits, and returns how soon one can be reached.
-func (j *jail) check() (wait time.Duration) {
-	wait = time.Hour
-	if j.watchesProc() {
-		wait = checkInterval
-		if j.sampleProc() > j.limits.Memory && !j.group.Has(cgroup.Memory) {
-			j.Kill(sandbox.OutOfMemory)
+// checkMemory does what the kernel leaves undone, and returns how soon to look again.
+func (p *process) checkMemory(hasOOMEvents bool) (wait time.Duration) {
+	wait, isOver := time.Hour, false
+	if p.box.outer != nil {
+		wait = sandbox.Stalled // for wakeTemplate
+	}
+	if !hasOOMEvents {
+		wait, isOver = sandbox.CheckInterval, p.group.OOMKilled()
+	}
+	if p.box.watchesProc() {
+		memory := p.sampleProc()
+		wait, isOver = sandbox.CheckInterval, isOver || memory > p.limits.Memory && !p.group.Has(cgroup.Memory)
+	}
+	// The network's buffers and all other memory are held to the one limit.
+	if p.group.CountsSocketsApart() && !p.box.plan.HoldsJails {
+		wait = min(wait, 10*sandbox.CheckInterval)
+		if sockets := p.group.SocketMemory(); sockets > 0 {
+			wait, isOver = sandbox.CheckInterval, isOver || sockets+p.group.UnreclaimableMemory() > p.limits.Memory
 		}
 	}
-	if j.group.CountsSocketsApart() && !j.plan.Nests {
-		wait = min(wait, j.checkSockets())
-	}
-	if j.limits.CPUTime > 0 {
-		wait = checkInterval
-		if j.usage(false).CPU >= j.limits.CPUTime {
-			j.Kill(sandbox.CPULimit)
-		}
-	}
-	if j.limits.Timeout > 0 {
-		left := j.limits.Timeout - j.elapsed() + deadlineGrace
-		if left <= 0 {
-			j.Kill(sandbox.Timeout)
-			return wait
-		}
-		wait = min(wait, left)
+	if isOver {
+		p.Kill(sandbox.OutOfMemory)
 	}
 	return wait
 }
 
-// checkSockets holds the network's buffers and all other memory to the one limit.
-func (j *jail) checkSockets() (wait time.Duration) {
-	sockets := j.group.SocketMemory()
-	if sockets == 0 {
-		return 10 * checkInterval
-	}
-	if sockets+j.group.UnreclaimableMemory() > j.limits.Memory {
-		j.Kill(sandbox.OutOfMemory)
-	}
-	return checkInterval
-}
-
-func (j *jail) Usage() sandbox.Usage { return j.usage(true) }
+func (p *process) Usage() sandbox.Usage { return p.usage(true) }
 
 // usage prefers the cgroup's figures, which miss nothing, to those that were sampled.
-func (j *jail) usage(withPidsLimit bool) sandbox.Usage {
-	j.mutex.Lock()
-	defer j.mutex.Unlock()
-	usage := j.sampled
-	if j.group.Has(cgroup.Accounting) {
-		usage.CPU = j.group.CPUTime()
+func (p *process) usage(withPidsLimit bool) sandbox.Usage {
+	p.box.mutex.Lock()
+	defer p.box.mutex.Unlock()
+	usage := p.sampled
+	if p.group.Has(cgroup.Accounting) {
+		usage.CPU = p.group.CPUTime()
 	}
-	if peak := j.group.PeakMemory(); peak > 0 {
+	if peak := p.group.PeakMemory(); peak > 0 {
 		usage.PeakMemory = peak
 	}
-	usage.OutOfMemory = j.group.OOMKilled()
-	usage.HitPidsLimit = withPidsLimit && j.group.HitPidsLimit()
-	if j.tracer != nil {
-		usage.DeniedSyscalls = j.tracer.names()
+	usage.OutOfMemory = p.group.OOMKilled()
+	usage.HitPidsLimit = withPidsLimit && p.group.HitPidsLimit()
+	usage.EnforcedBy = p.box.backend.enforcement
+	if p.tracer != nil {
+		usage.DeniedSyscalls = p.tracer.names()
 	}
 	return usage
 }

@@ -31,20 +31,28 @@ func interpret() {
 			continue
 		case Fork:
 			program = forkInto(op.Args[1])
-			if result = program; program == 0 {
+			result = program
+			if program == 0 {
 				blockSignals(0)
 				continue
 			} else if program > 0 {
 				result, next = int(pidfd), op.Args[0]
 			}
-		case ClearBoundingSet:
-			result = clearBoundingSet()
 		case Unshare:
 			if !unshared {
 				result = call(sysUnshare, op.Args[0], 0, 0, 0, 0, 0)
 			}
+			unshared = false // for the inits that this one forks
+		case OpenSelf:
+			const sysPidfdOpen = 434
+			result = call(sysPidfdOpen, uintptr(call(sysGetpid, 0, 0, 0, 0, 0, 0)), 0, 0, 0, 0, 0)
 		case Reap:
-			result = reap(int32(op.Args[0]), int32(op.Args[1]), op.Args[2] != 0)
+			result = reap(int32(op.Args[0]), int32(op.Args[1]), op.Args[2], int32(op.Args[3]))
+			if result == 0 { // in a fork that was requested
+				load()
+				next = 0
+				continue
+			}
 		default:
 			result = call(uintptr(op.Number), op.Args[0], op.Args[1], op.Args[2], op.Args[3], op.Args[4], op.Args[5])
 		}
@@ -120,31 +128,17 @@ func receive(buffer, size uintptr) {
 
 //go:nosplit
 //go:norace
-func clearBoundingSet() int {
-	const capbsetDrop = 24
-	for capability := uintptr(0); ; capability++ {
-		result := call(sysPrctl, capbsetDrop, capability, 0, 0, 0, 0)
-		if result == -eInval && capability > 0 {
-			return 0
-		} else if result < 0 {
-			return result
-		}
-	}
-}
-
-//go:nosplit
-//go:norace
 func fail(step uint16, errno int) {
 	report.Kind, report.Step, report.Value = Failed, uint32(step), int64(errno)
-	send()
+	send(Control)
 	exit(failureExitCode)
 }
 
 //go:nosplit
 //go:norace
 //go:nocheckptr
-func send() {
-	call(sysWrite, Control, uintptr(unsafe.Pointer(&report)), unsafe.Sizeof(report), 0, 0, 0)
+func send(socket uintptr) {
+	call(sysWrite, socket, uintptr(unsafe.Pointer(&report)), unsafe.Sizeof(report), 0, 0, 0)
 }
 
 // pointer converts the address of memory that the garbage collector does not manage.

@@ -9,6 +9,8 @@ const (
 	sysSigprocmask  = 14
 	sysNanosleep    = 35
 	sysGetpid       = 39
+	sysRecvmsg      = 47
+	sysWaitid       = 247
 	sysClone        = 56
 	sysWait4        = 61
 	sysKill         = 62

@@ -16,6 +16,8 @@ const (
 	sysGetrusage    = 165
 	sysPrctl        = 167
 	sysGetpid       = 172
+	sysRecvmsg      = 212
+	sysWaitid       = 95
 	sysClone        = 220
 	sysMmap         = 222
 	sysWait4        = 260

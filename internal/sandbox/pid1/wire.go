@@ -3,13 +3,13 @@
 // that fails. That is little enough to need no Go runtime, whose start would cost more
 // than all of the mounts, and whose threads would each need their privileges dropped.
 //
-// The conversation on the control socket:
+// The conversation on a control socket:
 //
 //	supervisor              init                 program (a fork of init)
 //	script ---------------> namespaces
 //	script ---------------> Fork --------------> user
 //	                        privileges, filter
-//	                    <-- Forked, with pidfds
+//	                    <-- Built, with pidfds
 //	                        Reap
 //	script, descriptors -----------------------> mounts
 //	script, descriptors -----------------------> cgroups, privileges, filter
@@ -19,11 +19,12 @@
 //	                    <----------------------- Started, then the deadline and execve
 //	                    <-- Exited or Expired
 //
-// Failed can take the place of any report. The warm Python template speaks the same
-// protocol (internal/pool/pyhost/template.py).
+// Failed can take the place of any report. Where the program is a template's fork, init makes the
+// mounts itself, and the fork joins in after Built. Each later process of a lasting box has a
+// control socket of its own, on which the conversation starts there too.
 //
-// The package imports nothing, so that it initialises before any other in a program that
-// embeds gojail, and none of that program's own start-up code runs in a jail.
+// The package imports nothing, so that in a program which embeds gojail it initialises before
+// any package that imports something.
 package pid1
 
 // Name is the argv[0] that makes a binary act as init, if it is also process 1.
@@ -41,7 +42,7 @@ type Header struct {
 
 // Version must change with anything in this file, since init may be another binary than the
 // supervisor. Init answers another version with EPROTO at step 0.
-const Version = 2
+const Version = 3
 
 // An Op is one system call, or one of the operations below.
 type Op struct {
@@ -64,15 +65,34 @@ const (
 	// Init goes on at operation Args[0], and its result is a pidfd for the program.
 	// Unless Args[1] is 0, it is the descriptor of a v2 cgroup in which to start it.
 	Fork
-	// ClearBoundingSet drops every capability that this kernel has from the bounding set.
-	ClearBoundingSet
-	// Reap waits until the program ends, the timerfd Args[1] fires or the supervisor is
-	// gone. Then it kills what is left, reports and exits. Args[0] is a signalfd for ReapSignals.
-	// Unless Args[2] is 0, the timer only stops every process. SIGCONT to init continues them.
+	// Reap waits until the program ends, the timerfd Args[1] fires or the supervisor is gone. Then it kills
+	// what is left, reports and exits. Args[0] is a signalfd for ReapSignals, and SIGCONT to init continues
+	// every process. Args[2] has the flags below, of which the last two use the descriptor Args[3].
 	Reap
 	// Unshare enters new namespaces, Args[0] being Namespaces, unless this init did so when it started early.
 	Unshare
+	// OpenSelf returns a pidfd for the process that executes it.
+	OpenSelf
 )
+
+// The flags of Reap.
+const (
+	// Pauses has the timer only stop every process.
+	Pauses = 1 << iota
+	// Adopts says that the program is a template's child, whose Exited report comes on a pipe.
+	Adopts
+	// Serves has init outlive its programs, and fork for each request on a socket until that is closed.
+	Serves
+)
+
+// A request is one of these bytes, with the control socket for the fork.
+const (
+	NewProcess = iota
+	NewBox     // the fork is the init of new user and PID namespaces
+)
+
+// MaxProcesses is how many programs one init Serves at a time.
+const MaxProcesses = 256
 
 // ReapSignals is the set of SIGCHLD and SIGCONT, which init keeps blocked.
 const ReapSignals = 1<<(sigChld-1) | 1<<(sigCont-1)
@@ -94,7 +114,7 @@ type Report struct {
 // The kinds of Report.
 const (
 	Failed = 1 + iota
-	Forked
+	Built
 	Ready
 	Tracing
 	Started

@@ -25,6 +25,20 @@ func (s *Script) Open(number int, args ...any) FD {
 	return fd
 }
 
+// Pipe makes one.
+func (s *Script) Pipe() (read, write FD) {
+	s.Call(unix.SYS_PIPE2, s.Words(0), 0)
+	return s.allocate(), s.allocate()
+}
+
+// Reserve keeps what is opened next off the lowest free numbers, until they are closed.
+func (s *Script) Reserve(count int) (reserved []FD) {
+	for range count {
+		reserved = append(reserved, s.Open(unix.SYS_DUP, pid1.Control))
+	}
+	return reserved
+}
+
 // Close closes descriptors.
 func (s *Script) Close(fds ...FD) {
 	for _, fd := range fds {

@@ -10,11 +10,10 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/gojail/gojail/internal/sandbox"
 	"github.com/gojail/gojail/internal/testenv"
 )
 
-func newPipes(t *testing.T, options Options) (*Pipes, sandbox.Streams) {
+func newPipes(t *testing.T, options Options) (*Pipes, []int) {
 	options.UID = -1
 	pipes, streams, err := NewPipes(options)
 	testenv.Check(t, err)
@@ -29,7 +28,7 @@ func write(t *testing.T, fd int, text string) {
 
 func TestProgramsEndsBlockAndAreNotInherited(t *testing.T) {
 	_, streams := newPipes(t, Options{Channel: true})
-	for _, fd := range []int{streams.Stdin, streams.Stdout, streams.Stderr, streams.Channel} {
+	for _, fd := range streams {
 		status, _ := unix.FcntlInt(uintptr(fd), unix.F_GETFL, 0)
 		if flags, _ := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0); status&unix.O_NONBLOCK != 0 || flags != unix.FD_CLOEXEC {
 			t.Errorf("descriptor %d has the status %#o and the flags %d", fd, status, flags)
@@ -43,7 +42,7 @@ func TestOutputFinishesWhileThePipeIsOpen(t *testing.T) {
 	for _, text := range []string{strings.Repeat("first", 500), "", "third"} {
 		var passed bytes.Buffer
 		output := CopyOutput(pipes.Stdout, &passed, 4)
-		write(t, streams.Stdout, text)
+		write(t, streams[1], text)
 		seen, lost, err := output.Finish(nil)
 		if passed.String() != text || string(seen.Head) != text[:min(4, len(text))] || seen.Length != int64(len(text)) || lost || err != nil {
 			t.Errorf("of %d bytes, %d were passed on: %+v, %v, %v", len(text), passed.Len(), seen, lost, err)

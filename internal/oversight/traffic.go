@@ -1,0 +1,99 @@
+package oversight
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/gojail/gojail/internal/fault"
+	"github.com/gojail/gojail/internal/oversight/audit"
+	"github.com/gojail/gojail/internal/oversight/egress"
+	"github.com/gojail/gojail/internal/oversight/policy"
+	"github.com/gojail/gojail/internal/sandbox"
+)
+
+// maxDecisions bounds those kept for one record, since the number of connections is up to the program.
+const maxDecisions = 1000
+
+// traffic is what a jail's proxy has seen that is in no record yet. A session's steps share one.
+type traffic struct {
+	mutex     sync.Mutex // held while a record is written, so that a policy sees each refusal once
+	proxy     *egress.Proxy
+	recorded  int // refusals
+	decisions []audit.Decision
+}
+
+// Serve starts a box's proxy, or returns nil if it has no network. The proxy asks the policy, if there
+// is one, about each connection, on behalf of the run that current returns.
+func (o *Overseer) Serve(box sandbox.Box, current func() *Record) (_ *egress.Proxy, err error) {
+	if o.planner.Egress == nil {
+		return nil, nil
+	}
+	t := current().traffic
+	var decide func(context.Context, string, int) error
+	if o.engine != nil {
+		decide = func(ctx context.Context, host string, port int) error {
+			err := current().ask(ctx, "connect", host, port)
+			if err != nil && !fault.Is[*fault.DeniedError](err) {
+				// The program reads this, and the cause may name the host's files and servers.
+				return errors.New("the policy gave no answer")
+			}
+			return err
+		}
+	}
+	t.mutex.Lock()
+	defer t.mutex.Unlock()
+	listener, table := box.Listen()
+	if t.proxy, err = o.planner.Egress.Serve(listener, decide); err != nil {
+		return nil, fmt.Errorf("cannot start the egress proxy: %w", err)
+	}
+	t.proxy.WatchClients(table)
+	return t.proxy, nil
+}
+
+// refusals counts those in no record yet. The caller holds the mutex.
+func (t *traffic) refusals() int {
+	if t.proxy == nil {
+		return 0
+	}
+	return t.proxy.Refused() - t.recorded
+}
+
+func (t *traffic) history(past *audit.History) (policy.History, error) {
+	t.mutex.Lock()
+	defer t.mutex.Unlock()
+	runs, err := past.Runs()
+	history := policy.History{Runs: make([]policy.PastRun, len(runs)), CurrentDeniedConnections: t.refusals()}
+	for i, run := range runs {
+		history.Runs[i] = policy.PastRun{
+			Time: run.Time, Status: run.Status, Labels: run.Labels,
+			DeniedConnections: run.DeniedConnections, Count: run.Count,
+		}
+	}
+	return history, err
+}
+
+func (t *traffic) decided(decision audit.Decision) {
+	t.mutex.Lock()
+	defer t.mutex.Unlock()
+	if len(t.decisions) < maxDecisions {
+		t.decisions = append(t.decisions, decision)
+	}
+}
+
+// HasDecisions reports whether the policy has decided anything that is in no record yet.
+func (r *Record) HasDecisions() bool {
+	t := r.traffic
+	t.mutex.Lock()
+	defer t.mutex.Unlock()
+	return len(t.decisions) > 0
+}
+
+// Follow makes an admitted step the next in the jail of an earlier one.
+func (r *Record) Follow(previous *Record) {
+	for _, admission := range r.traffic.decisions {
+		previous.traffic.decided(admission)
+	}
+	r.traffic = previous.traffic
+}

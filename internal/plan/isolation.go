@@ -1,0 +1,61 @@
+package plan
+
+import (
+	"slices"
+
+	"github.com/gojail/gojail/internal/fault"
+	"github.com/gojail/gojail/internal/sandbox"
+	"github.com/gojail/gojail/internal/sandbox/gvisor"
+	"github.com/gojail/gojail/internal/sandbox/namespaces"
+)
+
+// An Isolation is a back end and what it can do. Nothing else knows one back end from another.
+type Isolation struct {
+	sandbox.Backend
+	description string
+	// Native says that the program runs on the host's kernel. It can then have a network, a rw volume,
+	// another filter and a terminal, and be a template's fork.
+	Native bool
+}
+
+const (
+	defaultIsolation = "namespaces"
+	freshNamespaces  = "fresh user, mount, PID, network, IPC, UTS and cgroup namespaces"
+)
+
+func (p *Planner) planIsolation() error {
+	switch p.Spec.Isolation {
+	case defaultIsolation:
+		p.Isolation = Isolation{Backend: &namespaces.Backend{}, description: freshNamespaces, Native: true}
+		return nil
+	case "gvisor":
+		if err := p.refuseNativeFeatures(); err != nil {
+			return err
+		}
+		backend, err := gvisor.New(p.Common.Init, len(p.Spec.Volumes) > 0)
+		p.Isolation = Isolation{Backend: backend, description: "gVisor's kernel (runsc), inside " + freshNamespaces}
+		return fault.InSpec(err)
+	}
+	return fault.Invalid("--isolation %q is unknown: use namespaces or gvisor", p.Spec.Isolation)
+}
+
+func (p *Planner) refuseNativeFeatures() error {
+	refuse := func(option, remedy string) error {
+		return fault.Invalid("--isolation %s cannot honour %s: %s, or use --isolation namespaces",
+			p.Spec.Isolation, option, remedy)
+	}
+	switch {
+	case p.Egress != nil:
+		return refuse("--allow-host", "pass the data in as files")
+	case p.HasVolume(ReadWrite): // nothing outside the guest could keep setuid files off it
+		return refuse("a rw volume", "bring files back with --output, mount it :cow")
+	case slices.ContainsFunc(p.Spec.Tmpfs, func(t Tmpfs) bool { return t.NoExec }):
+		return refuse("--tmpfs with noexec", "leave that out")
+	case p.Common.Profile:
+		return refuse("--seccomp", "leave it out")
+	case p.Common.Trace:
+		return refuse("--trace-denied", "leave it out")
+	}
+	p.Spec.Terminal, p.Common.Terminal = false, 0 // the program gets pipes
+	return nil
+}

@@ -1,0 +1,76 @@
+package plan
+
+import (
+	"io"
+	"time"
+)
+
+// These types have the fields of their namesakes in package jail, which documents them.
+type (
+	// A Spec is what a caller asks for.
+	Spec struct {
+		Job                                     // its own, and its share of every other
+		Python, Dir, User, OutputDir            string
+		Preload                                 []string
+		Stdin                                   io.Reader
+		Stdout, Stderr                          io.Writer
+		Terminal, LeaveFiles, RequireCgroups    bool
+		Volumes                                 []Volume
+		Tmpfs                                   []Tmpfs
+		Network                                 Network
+		Seccomp                                 Seccomp
+		RootFS, Image, Isolation                string
+		Audit, Policy, CgroupParent, Executable string
+	}
+	// A Job is one run under a Spec.
+	Job struct {
+		Command                 []string
+		Code, Language, Session string
+		Stdin                   []byte
+		Env                     []string
+		Files                   map[string][]byte
+		Labels                  map[string]string
+		Limits                  Limits
+	}
+	// Limits bound a job.
+	Limits struct {
+		Memory           int64
+		Pids             int
+		CPUs             float64
+		CPUTime, Timeout time.Duration
+		MaxOutput        int64
+	}
+	// A Volume shows a host path.
+	Volume struct{ Host, Jail, Mode string }
+	// A Tmpfs is a directory in memory.
+	Tmpfs struct {
+		Path   string
+		Size   int64
+		NoExec bool
+	}
+	// Network opens a way out.
+	Network struct {
+		AllowHosts, AddHosts []string
+		UpstreamProxy        string
+		AllowECH             bool
+	}
+	// Seccomp changes the filter.
+	Seccomp struct {
+		Allow       []string
+		Profile     []byte
+		TraceDenied bool
+	}
+)
+
+// The modes of a Volume.
+const (
+	ReadOnly    = "ro"
+	ReadWrite   = "rw"
+	CopyOnWrite = "cow"
+)
+
+// NoTimeout in Limits.Timeout lets the program run for ever.
+const NoTimeout time.Duration = -1
+
+// OwnJob is the job that a Spec describes by itself.
+func (s *Spec) OwnJob() Job { return Job{Command: s.Command, Code: s.Code, Language: s.Language} }

@@ -1,0 +1,156 @@
+package plan
+
+import (
+	"path"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/gojail/gojail/internal/pool/pyhost"
+	"github.com/gojail/gojail/internal/sandbox"
+	"github.com/gojail/gojail/rootfs"
+	"github.com/gojail/gojail/seccomp"
+)
+
+// A template may enter its jobs' namespaces, and is outside each job's limits and audit record.
+// So only the host's Python and the preloaded modules run in one: it has no image, no volume
+// where anything would look for it, and of the Spec's files only those modules.
+
+// asideDir is where a template keeps the volumes for its jobs. Each job's own /tmp covers it.
+const asideDir = rootfs.Home + "/.gojail-volume-"
+
+// userSite holds the packages that Python finds through HOME.
+const userSite = rootfs.Home + "/.local"
+
+// MayFork is false where forked jobs could not have the same walls as cold ones, or would share what they write.
+func (p *Planner) MayFork() bool {
+	return p.Isolation.Native && !p.HasVolume(ReadWrite) && !p.HasVolume(CopyOnWrite) &&
+		!p.Common.Profile && !p.Common.Trace && p.Common.UID != 0
+}
+
+// Template plans a template that has up to jails boxes within its own, and the plan of those.
+// Its limits cover the preloaded modules and the forks that are on their way; each job has a cgroup of its own.
+func (p *Planner) Template(jails int) (template *Plan, nested *sandbox.Plan, err error) {
+	const memoryForModules, spareThreads = 2 << 30, 256
+	withheld := p.Withheld()
+	if template, err = p.Plan(Job{Code: pyhost.Template(p.Spec.Preload, withheld)}); err != nil {
+		return nil, nil, err
+	}
+	template.Program.Files = slices.DeleteFunc(template.Program.Files, func(f sandbox.File) bool {
+		return slices.Contains(withheld, f.Path)
+	})
+	box, inner := *template.Box, *p.Shared
+	box.Root, inner.Aside = p.withVolumesAside()
+	box.ProxyPort, box.HasOneUser, box.Lasting, box.HoldsJails = 0, false, true, true
+	box.Limits = sandbox.Limits{
+		Memory: max(box.Limits.Memory, memoryForModules),
+		Pids:   min(jails*(box.Limits.Pids+2)+spareThreads, maxPids), // RLIMIT_NPROC counts nested jails too
+		CPUs:   float64(runtime.NumCPU()),
+	}
+	template.Box, template.Program.Limits = &box, box.Limits
+	allowed := p.Spec.Seccomp.Allow
+	box.Filter, err = seccomp.New(seccomp.Options{Allow: append(slices.Clip(allowed), "setns", "unshare")})
+	if err == nil {
+		box.Nesting, err = seccomp.New(seccomp.Options{Allow: allowed, Template: true})
+	}
+	return template, &inner, err
+}
+
+// SuitsTemplate reports whether a fork would run a job as a new interpreter would.
+func (p *Planner) SuitsTemplate(plan *Plan, job Job) bool {
+	readAtStart := func(pair string) bool {
+		return slices.ContainsFunc([]string{"PYTHON", "LD_", "LC_", "LANG", "TZ=", "HOME=", "MALLOC_", "GLIBC_"},
+			func(prefix string) bool { return strings.HasPrefix(pair, prefix) })
+	}
+	files := plan.Program.Files
+	has := func(module string) bool {
+		name, _, _ := strings.Cut(rootfs.Home+"/"+module, ".")
+		return HasFile(files, name+".py") || HasFile(files, name+"/__init__.py")
+	}
+	shadows := len(files) > 1 && (slices.ContainsFunc(pyhost.TemplateModules(), has) || HasFile(files, userSite) ||
+		len(job.Files) > 0 && slices.ContainsFunc(p.Spec.Preload, has))
+	return plan.Job.Language == "python" && !shadows && !slices.ContainsFunc(job.Env, readAtStart)
+}
+
+// PythonIsTheHosts reports whether Python starts from the same files without the tree and the
+// volumes as with them. What a volume adds to sys.path, each job looks at for itself.
+func (p *Planner) PythonIsTheHosts() bool {
+	python := p.sharedPython
+	if p.Tree != "" || python.Path == "" {
+		return false
+	}
+	needed := []string{"/usr", "/bin", "/sbin", "/lib", "/lib64", "/etc", "/dev", "/sys", userSite}
+	needed = append(needed, python.Binds...)
+	for _, link := range python.Links {
+		needed = append(needed, link.Path)
+	}
+	for _, pair := range p.Spec.Env {
+		switch name, value, _ := strings.Cut(pair, "="); name {
+		case "HOME", "PYTHONHOME", "PYTHONUSERBASE", "PYTHONPYCACHEPREFIX", "LD_LIBRARY_PATH", "LD_PRELOAD", "LD_AUDIT":
+			for place := range strings.FieldsFuncSeq(value, func(c rune) bool { return c == ':' || c == ' ' }) {
+				needed = append(needed, p.JailPath(place))
+			}
+		}
+	}
+	return !slices.ContainsFunc(p.Volumes(), func(volume rootfs.Mount) bool {
+		return slices.ContainsFunc(needed, func(place string) bool {
+			return within(place, volume.Target) || within(volume.Target, place)
+		})
+	})
+}
+
+// withVolumesAside returns the shared layout with an empty mount point in the place of each
+// volume, and where each has gone.
+func (p *Planner) withVolumesAside() (_ rootfs.Layout, aside map[string]string) {
+	layout := p.Shared.Root.ForNesting()
+	aside = map[string]string{}
+	for i, m := range layout.Mounts {
+		if !slices.ContainsFunc(p.Volumes(), func(volume rootfs.Mount) bool { return volume.Target == m.Target }) {
+			continue
+		}
+		layout.Mounts[i] = rootfs.Mount{Kind: rootfs.Dir, Target: m.Target}
+		if m.IsFile {
+			layout.Mounts[i].Kind = rootfs.File
+		}
+		aside[m.Target] = asideDir + strconv.Itoa(i)
+		m.Target = aside[m.Target]
+		layout.Mounts = append(layout.Mounts, m)
+	}
+	if dir := path.Clean(p.Spec.Dir); p.InVolume(dir) {
+		layout.Mounts = append(layout.Mounts, rootfs.Mount{Kind: rootfs.Dir, Target: dir})
+	}
+	return layout, aside
+}
+
+// moduleOf returns the top-level module that a file in /tmp would be part of.
+func moduleOf(file string) string {
+	name, _, _ := strings.Cut(strings.TrimPrefix(file, rootfs.Home+"/"), "/")
+	name, _, _ = strings.Cut(name, ".")
+	return name
+}
+
+func (p *Planner) preloads(module string) bool {
+	return slices.ContainsFunc(p.Spec.Preload, func(name string) bool { return strings.HasPrefix(name+".", module+".") })
+}
+
+// Withheld lists what only jobs have: the volumes, and the Spec's files that are no part of a preloaded module.
+func (p *Planner) Withheld() (paths []string) {
+	for _, volume := range p.Volumes() {
+		paths = append(paths, volume.Target)
+	}
+	files, _ := p.planFiles(p.Spec.Files) // planning the template refuses bad ones
+	for _, file := range files {
+		if !p.preloads(moduleOf(file.Path)) {
+			paths = append(paths, file.Path)
+		}
+	}
+	return paths
+}
+
+// ImportFirst has a Python job import the preloaded modules by itself, if it starts cold.
+func (p *Planner) ImportFirst(program *sandbox.Program) {
+	if len(p.Spec.Preload) > 0 {
+		program.Args = slices.Insert(program.Args, len(program.Args)-1, "-c", pyhost.Preloader(p.Spec.Preload))
+	}
+}

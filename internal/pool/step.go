@@ -1,0 +1,174 @@
+package pool
+
+import (
+	"errors"
+	"syscall"
+	"time"
+
+	"github.com/gojail/gojail/internal/pool/pyhost"
+	"github.com/gojail/gojail/internal/sandbox"
+	"github.com/gojail/gojail/internal/sandbox/stdio"
+)
+
+const (
+	// interruptGrace is how long a step has to stop, after each of two interrupts.
+	interruptGrace = 750 * time.Millisecond
+	// lateness is how far the supervisor may be behind a step's deadline before the box pauses itself.
+	lateness = 100 * time.Millisecond
+)
+
+// A step is a sandbox.Process that lives in a session's interpreter. It runs during Wait, and
+// killing it is an interrupt.
+type step struct {
+	python  *sessionPython
+	limits  sandbox.Limits
+	request pyhost.Step
+	before  sandbox.Usage
+	stop    chan sandbox.End
+
+	replied  chan struct{}
+	reply    pyhost.Reply
+	err      error // of the channel
+	wasFatal bool  // the interpreter did not outlive it
+}
+
+func (p *sessionPython) newStep(limits sandbox.Limits, request pyhost.Step) *step {
+	return &step{
+		python: p, limits: limits, request: request, before: p.process.Usage(),
+		stop: make(chan sandbox.End, 1), replied: make(chan struct{}),
+	}
+}
+
+func (s *step) Streams() *stdio.Pipes              { return s.python.process.Streams() }
+func (s *step) Signal(signal syscall.Signal) error { return s.python.process.Signal(signal) }
+func (s *step) Close()                             {}
+
+func (s *step) Kill(end sandbox.End) {
+	select {
+	case s.stop <- end:
+	default: // the first reason stands
+	}
+}
+
+func (s *step) Usage() sandbox.Usage { return s.ownPart(s.python.process.Usage()) }
+
+// ownPart leaves out of the interpreter's usage what earlier steps have been told.
+func (s *step) ownPart(usage sandbox.Usage) sandbox.Usage {
+	told := s.python.usage
+	usage.CPU -= s.before.CPU
+	usage.DeniedSyscalls = usage.DeniedSyscalls[min(len(told.DeniedSyscalls), len(usage.DeniedSyscalls)):]
+	usage.HitPidsLimit = usage.HitPidsLimit && !told.HitPidsLimit
+	return usage
+}
+
+func (s *step) Wait() sandbox.Outcome {
+	python, timeout, begun := s.python, s.limits.Timeout, time.Now()
+	if timeout > 0 {
+		python.pauseAfter(timeout + lateness)
+	}
+	go func() {
+		defer close(s.replied)
+		s.reply, s.err = python.channel.Run(s.request)
+	}()
+	end := s.watch()
+	switch {
+	case end == sandbox.Finished:
+	case timeout > 0 && time.Since(begun) > timeout+2*interruptGrace: // gojail was stopped, and the grace is over too
+		python.process.Kill(end)
+	default:
+		s.interrupt(end)
+	}
+	<-s.replied
+	python.pauseAfter(0)
+
+	outcome := sandbox.Outcome{End: end, Status: syscall.WaitStatus(s.reply.ExitCode) << 8, Usage: python.process.Usage()}
+	s.wasFatal = s.err != nil || outcome.OutOfMemory
+	if s.wasFatal {
+		outcome = python.lastWords(end, s.err)
+	}
+	outcome.Wall = time.Since(begun)
+	outcome.Usage, python.usage = s.ownPart(outcome.Usage), outcome.Usage
+	return outcome
+}
+
+// watch returns Finished, or the reason to stop the step.
+func (s *step) watch() sandbox.End {
+	end := sandbox.Finished
+	sandbox.Watch(s, s.limits, 0, func(wait time.Duration) bool {
+		select {
+		case <-s.replied:
+		case end = <-s.stop:
+		case <-time.After(wait):
+			return false
+		}
+		return true
+	})
+	// It may have ended in time, while gojail was stopped.
+	if end == sandbox.Timeout && s.python.isPaused() && s.repliesInTime() {
+		return sandbox.Finished
+	}
+	return end
+}
+
+func (s *step) repliesInTime() bool {
+	select {
+	case <-s.replied:
+		return true
+	case <-time.After(interruptGrace):
+		return false
+	}
+}
+
+// interrupt asks twice, since the first signal may come before the step has begun, and then kills.
+func (s *step) interrupt(end sandbox.End) {
+	for attempt := range 2 {
+		_ = s.Signal(syscall.SIGINT) // if it is dead, replied says so
+		if attempt == 0 {
+			s.python.pauseAfter(2*interruptGrace + lateness)
+		}
+		if s.repliesInTime() {
+			return
+		}
+	}
+	s.python.process.Kill(end)
+}
+
+// pauseAfter has the box run for d, or on and on if that is 0. A pause, unlike a kill, costs
+// nothing if the step turns out to have ended.
+func (p *sessionPython) pauseAfter(d time.Duration) {
+	var next time.Time
+	if d > 0 {
+		next = time.Now().Add(d)
+	} else if p.pauseAt.IsZero() {
+		return
+	}
+	p.box.PauseAfter(d)
+	if p.isPaused() {
+		p.box.Resume()
+	}
+	p.pauseAt = next
+}
+
+func (p *sessionPython) isPaused() bool { return !p.pauseAt.IsZero() && !time.Now().Before(p.pauseAt) }
+
+// lastWords is the outcome of a step during which the channel broke or memory ran out. A
+// dying interpreter closes its channel just before the kernel can say why.
+func (p *sessionPython) lastWords(end sandbox.End, err error) sandbox.Outcome {
+	if errors.Is(err, pyhost.ErrGone) {
+		select {
+		case <-p.dead:
+		case <-time.After(interruptGrace):
+			err = errors.New("the step closed the session's channel")
+		}
+	}
+	p.kill()
+	outcome := p.outcome
+	switch {
+	case outcome.End == sandbox.OutOfMemory:
+	case end != sandbox.Finished:
+		outcome.End = end
+	case outcome.End == sandbox.Canceled:
+		outcome.End, outcome.Err = sandbox.Failed, err
+	}
+	return outcome
+}

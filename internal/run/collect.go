@@ -1,0 +1,103 @@
+package run
+
+import (
+	"fmt"
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/gojail/gojail/internal/fault"
+	"github.com/gojail/gojail/internal/oversight/audit"
+	"github.com/gojail/gojail/internal/plan"
+	"github.com/gojail/gojail/internal/sandbox/harvest"
+	"github.com/gojail/gojail/internal/text/units"
+	"github.com/gojail/gojail/rootfs"
+)
+
+// maxNotes bounds the hints and warnings of one kind, whose number is up to the program.
+const maxNotes = 20
+
+// An outputDir is where the files in /tmp/out are copied to.
+type outputDir struct {
+	root  *os.Root
+	spare []string
+}
+
+// openOutputDir finds out now, and not after the run, if the files would have nowhere to go.
+// own are gojail's files, which the program must not be able to replace.
+func openOutputDir(dir string, own ...string) (out outputDir, err error) {
+	err = os.MkdirAll(dir, 0o777)
+	if err == nil {
+		err = unix.Access(dir, unix.W_OK|unix.X_OK)
+	}
+	if err == nil {
+		out.root, err = os.OpenRoot(dir)
+	}
+	if err != nil {
+		return out, fault.Invalid("--output %s cannot be written: %w", dir, err)
+	}
+	base, _, _ := plan.HostPath("", dir)
+	for _, name := range own {
+		resolved, _, _ := plan.HostPath("", name)
+		folder, _, _ := plan.HostPath("", filepath.Dir(name))
+		for _, file := range [...]string{resolved, filepath.Join(folder, filepath.Base(name))} {
+			if resolved != "" && rootfs.Beneath(file, base) {
+				out.spare = append(out.spare, strings.TrimPrefix(file[len(base):], "/"))
+			}
+		}
+	}
+	return out, nil
+}
+
+func (r *Run) collectFiles() error {
+	spec, output, files := &r.planner.Spec, r.supervisor.output, r.box.Collector
+	files.Inline, files.CopyTo, files.Spare = spec.Stdout == nil, output.root, output.spare
+	files.Leave = files.Inline && spec.LeaveFiles
+	if !files.Inline && files.CopyTo == nil {
+		return nil
+	}
+	found, err := r.box.Files().Output(files)
+	r.Result.Files, r.Result.Left = found.Files, found.Left
+	for i, skip := range found.Skipped {
+		// The last may be the one that says that there were too many.
+		if i < maxNotes || i == len(found.Skipped)-1 {
+			r.Result.Warn("left out %.300s: %s", path.Join(rootfs.Output, skip.Path), skip.Reason)
+		} else if i == maxNotes {
+			r.Result.Warn("left out %d more entries of %s", len(found.Skipped)-maxNotes-1, rootfs.Output)
+		}
+	}
+	if err != nil {
+		return fmt.Errorf("cannot copy %s to %s: %w", rootfs.Output, spec.OutputDir, err)
+	}
+	return nil
+}
+
+func (r *Run) collectChanges() {
+	for _, m := range r.plan.Box.Root.Mounts {
+		if m.Kind != rootfs.Overlay {
+			continue
+		}
+		changes, complete := r.box.Files().Changes(m)
+		r.Result.Changes = append(r.Result.Changes, changes...)
+		if !complete {
+			r.Result.Warn("the changes to %s are not all listed: the limits are %d changes, %s of names and %d directories deep",
+				m.Target, harvest.MaxChanges, units.FormatSize(harvest.MaxNames), harvest.MaxDepth)
+		}
+	}
+}
+
+func (r *Run) collectConnections() {
+	if r.box.Proxy == nil {
+		return
+	}
+	attempts, dropped := r.box.Proxy.Take()
+	for _, attempt := range attempts {
+		r.Result.Connections = append(r.Result.Connections, audit.Connection(attempt))
+	}
+	if dropped > 0 {
+		r.Result.Warn("%d more connections were attempted than can be listed", dropped)
+	}
+}

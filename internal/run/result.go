@@ -1,0 +1,95 @@
+package run
+
+import (
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"strconv"
+
+	"github.com/gojail/gojail/internal/oversight/audit"
+	"github.com/gojail/gojail/internal/sandbox/harvest"
+	"github.com/gojail/gojail/internal/sandbox/stdio"
+	"github.com/gojail/gojail/internal/text/printable"
+)
+
+// A Result is the account of a run, from which package jail makes its own.
+type Result struct {
+	RunID, Status, Signal, Message string
+	ExitCode                       int
+	Hints, Warnings                []string
+	Stdout, Stderr                 Output
+	Value                          string
+	SessionLost                    bool
+	Usage                          audit.Usage
+	EnforcedBy                     audit.EnforcedBy
+	Files                          []harvest.File
+	Left                           *harvest.Left // where their content is, if not in them
+	Changes                        []harvest.Change
+	Connections                    []audit.Connection
+	Recorded                       int // how many of them, at the start, are in earlier records
+	DeniedSyscalls                 []string
+}
+
+// An Output is a stream that has ended. It has text only if it was captured.
+type Output struct {
+	Text      string
+	Truncated bool
+}
+
+// NewID names a run.
+func NewID() string {
+	const leadingDigit = 1 << 63 // keeps the length fixed
+	id := strconv.FormatUint(rand.Uint64()|leadingDigit, 16) + strconv.FormatUint(rand.Uint64()|leadingDigit, 16)
+	return id[1:11] + id[17:27]
+}
+
+func newResult() Result {
+	return Result{RunID: NewID(), EnforcedBy: audit.EnforcedBy{Memory: "none", Pids: "none", CPU: "none"}}
+}
+
+// Warn adds a warning.
+func (r *Result) Warn(format string, args ...any) {
+	r.Warnings = append(r.Warnings, printable.Line(fmt.Sprintf(format, args...)))
+}
+
+// Hint adds a hint.
+func (r *Result) Hint(format string, args ...any) {
+	r.Hints = append(r.Hints, printable.Line(fmt.Sprintf(format, args...)))
+}
+
+// An endedError carries the Result of the run that it ended.
+type endedError struct {
+	error
+	result Result
+}
+
+func (e *endedError) Unwrap() error { return e.error }
+
+// ResultOf returns the Result that goes with an error.
+func ResultOf(err error) Result {
+	if ended, ok := errors.AsType[*endedError](err); ok {
+		return ended.result
+	}
+	result := newResult()
+	result.fail(err)
+	return result
+}
+
+// Refuse is what a job comes to that did not get as far as a Run.
+func Refuse(err error) (Result, error) { return ResultOf(err), err }
+
+func (r *Result) endRecord(streams [3]stdio.Transcript) *audit.End {
+	end := &audit.End{
+		Status: r.Status, ExitCode: r.ExitCode, Signal: r.Signal, Message: r.Message,
+		Usage: r.Usage, EnforcedBy: r.EnforcedBy,
+		Stdin: audit.Stream(streams[0]), Stdout: audit.Stream(streams[1]), Stderr: audit.Stream(streams[2]),
+		Value: r.Value, DeniedSyscalls: r.DeniedSyscalls, Connections: r.Connections[r.Recorded:],
+	}
+	for _, file := range r.Files {
+		end.Files = append(end.Files, audit.File{Path: file.Path, Size: file.Size})
+	}
+	for _, change := range r.Changes {
+		end.Changes = append(end.Changes, audit.Change(change))
+	}
+	return end
+}

@@ -1,0 +1,221 @@
+// Package run takes one process from its plan to its verdict, whether it is a run on its own, a
+// pool's job or a session's step.
+package run
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/gojail/gojail/internal/fault"
+	"github.com/gojail/gojail/internal/oversight"
+	"github.com/gojail/gojail/internal/oversight/egress"
+	"github.com/gojail/gojail/internal/plan"
+	"github.com/gojail/gojail/internal/sandbox"
+	"github.com/gojail/gojail/internal/sandbox/harvest"
+	"github.com/gojail/gojail/internal/sandbox/phase"
+	"github.com/gojail/gojail/internal/sandbox/stdio"
+)
+
+// A Run is one job on its way to a Result.
+type Run struct {
+	Result Result
+	Record *oversight.Record
+
+	supervisor *Supervisor
+	planner    *plan.Planner
+	plan       *plan.Plan
+	begun      time.Time
+	box        Box
+	process    sandbox.Process
+	streams    streams
+	askedToEnd atomic.Int64 // when the caller last sent a signal that means so, as time since begun
+}
+
+// A Box is a back end's, with what the supervisor keeps for as long as it lasts.
+type Box struct {
+	sandbox.Box
+	Proxy     *egress.Proxy // nil without a network
+	Sources   plan.Sources  // if it outlasts a run: those that it was built from
+	Collector *harvest.Collector
+}
+
+// CloseProxy ends the box's connections, after which the proxy's list of them is whole.
+func (b *Box) CloseProxy() {
+	if b.Proxy != nil {
+		b.Proxy.Close()
+	}
+}
+
+// NewRun is for a job whose planning began at begun.
+func (s *Supervisor) NewRun(plan *plan.Plan, begun time.Time) *Run {
+	r := &Run{Result: newResult(), supervisor: s, planner: s.Planner, plan: plan, begun: begun}
+	r.Record = s.Overseer.NewRecord(r.Result.RunID, plan)
+	return r
+}
+
+// A BoxSource builds a box, or hands out one that was built ahead.
+type BoxSource func(context.Context) (sandbox.Box, error)
+
+// NewBox is the source of a run that starts cold.
+func (r *Run) NewBox(ctx context.Context) (sandbox.Box, error) {
+	return r.planner.Isolation.Create(ctx, r.plan.Box)
+}
+
+// Start takes the run as far as a running program in a box of its own. If it fails, the run is
+// over and recorded. Otherwise the caller calls Finish, and then CloseBox.
+func (r *Run) Start(ctx context.Context, stdin io.Reader, next BoxSource) error {
+	err := r.Record.Admit(ctx)
+	if err == nil {
+		err = r.launch(ctx, next)
+	}
+	if err == nil {
+		err = r.connect(stdin)
+	}
+	if err != nil {
+		r.box.CloseProxy()
+		r.CloseBox()
+		_, err = r.Fail(ctx, err)
+		return err
+	}
+	phase.End(ctx, "build the jail")
+	return nil
+}
+
+func (r *Run) launch(ctx context.Context, next BoxSource) (err error) {
+	const attempts = 2 // a box that was built ahead may have died while it waited
+	for attempt := 1; ; attempt++ {
+		if r.box.Box, err = next(ctx); err != nil {
+			return err
+		}
+		if err := r.Record.Begin(); err != nil { // while init is at work
+			return err
+		}
+		r.process, err = r.box.Start(ctx, &r.plan.Program)
+		if !errors.Is(err, sandbox.ErrLost) || r.planner.Shared == nil || attempt == attempts {
+			r.Result.Usage.SetupMS = milliseconds(time.Since(r.begun))
+			return err
+		}
+		r.CloseBox()
+		next = r.NewBox
+	}
+}
+
+// connect serves a started process's streams and network.
+func (r *Run) connect(stdin io.Reader) (err error) {
+	r.box.Collector = &harvest.Collector{}
+	r.box.Proxy, err = r.supervisor.Overseer.Serve(r.box, func() *oversight.Record { return r.Record })
+	if err == nil {
+		err = r.streams.start(r.process.Streams(), &r.planner.Spec, stdin, r.plan.Job.Limits.MaxOutput)
+	}
+	if err != nil {
+		return fmt.Errorf("the program was killed as it started: %w", err)
+	}
+	return nil
+}
+
+// Adopt takes the place of Start for a step: an admitted process in a lasting box, which has the job's stdin.
+func (r *Run) Adopt(box Box, process sandbox.Process) {
+	r.box, r.process = box, process
+	r.Result.Usage.SetupMS = milliseconds(time.Since(r.begun))
+	job, pipes := &r.plan.Job, process.Streams()
+	r.streams.seen[0] = stdio.Transcript{Head: job.Stdin, Length: int64(len(job.Stdin))}
+	r.streams.copyOutputs([2]*os.File{pipes.Stdout, pipes.Stderr}, [2]io.Writer{}, job.Limits.MaxOutput)
+}
+
+// Signal signals the program.
+func (r *Run) Signal(signal syscall.Signal) error {
+	switch signal {
+	case syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM, syscall.SIGKILL:
+		r.askedToEnd.Store(int64(time.Since(r.begun)))
+	}
+	return r.process.Signal(signal)
+}
+
+// Wait waits for the process, which ctx can end.
+func (r *Run) Wait(ctx context.Context) sandbox.Outcome {
+	defer phase.End(ctx, "run the program")
+	defer context.AfterFunc(ctx, func() { r.process.Kill(sandbox.Canceled) })()
+	return r.process.Wait()
+}
+
+// Finish is Wait and Report for a process that its box ends with.
+func (r *Run) Finish(ctx context.Context) (Result, error) {
+	outcome := r.Wait(ctx)
+	r.box.CloseProxy()
+	return r.Report(ctx, outcome)
+}
+
+// CloseBox removes the box that Start took, if there is one.
+func (r *Run) CloseBox() {
+	if r.box.Box != nil {
+		r.box.Close()
+		r.box.Box = nil
+	}
+}
+
+// Report puts together and records the Result of a process that has ended.
+func (r *Run) Report(ctx context.Context, outcome sandbox.Outcome) (Result, error) {
+	impatient := ctx.Done()
+	if outcome.End != sandbox.Finished || r.endedOnRequest() {
+		closed := make(chan struct{})
+		close(closed)
+		impatient = closed
+	}
+	undelivered := errors.Join(r.streams.finish(&r.Result, impatient), r.collectFiles())
+	r.collectChanges()
+	r.collectConnections()
+	err := r.judge(ctx, outcome)
+	if r.streams.abandoned && r.Result.Status == statusExited {
+		cause := errors.New("the end of the output was dropped, since its reader had stalled")
+		undelivered = fault.CanceledError{Err: context.Canceled, Cause: cause}
+		if ctx.Err() != nil {
+			undelivered = fault.Canceled(ctx)
+		}
+	}
+	if err == nil && undelivered != nil {
+		err = undelivered
+		r.Result.fail(err)
+	}
+	r.addHints(outcome, err)
+	return r.end(err)
+}
+
+// endedOnRequest tells a program that has obeyed a signal from one that went on after it.
+func (r *Run) endedOnRequest() bool {
+	const timeToObey = 10 * time.Second
+	asked := time.Duration(r.askedToEnd.Load())
+	return asked != 0 && time.Since(r.begun)-asked < timeToObey
+}
+
+// end writes the last audit record.
+func (r *Run) end(err error) (Result, error) {
+	result := &r.Result
+	r.planner.OldVolumes(r.box.Sources, result.Warn)
+	var unrecorded error
+	if r.Record.IsKept() {
+		unrecorded = r.Record.End(result.endRecord(r.streams.seen))
+	}
+	if lapse := r.Record.Lapse; lapse != nil {
+		result.Warn("this run is not audited: %v; choose a log with --audit FILE, or --audit off", lapse)
+	}
+	switch {
+	case unrecorded != nil && err == nil:
+		err = fmt.Errorf("the program ran (%s, exit code %d), but its end is not recorded: %w",
+			result.Status, result.ExitCode, unrecorded)
+		result.fail(err)
+	case unrecorded != nil && result.Status == statusDenied: // whose own error is the one returned
+		result.Warn("this denial is not recorded: %v", unrecorded)
+	}
+	if err != nil {
+		return *result, &endedError{err, *result}
+	}
+	return *result, nil
+}
+
+func milliseconds(d time.Duration) float64 { return float64(d.Microseconds()) / 1000 }

@@ -1,0 +1,120 @@
+package run
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"syscall"
+	"unicode/utf8"
+	"unsafe"
+
+	"github.com/gojail/gojail/internal/oversight/audit"
+	"github.com/gojail/gojail/internal/plan"
+	"github.com/gojail/gojail/internal/sandbox/stdio"
+)
+
+// streams are a run's stdin, stdout and stderr in flight.
+type streams struct {
+	input           *stdio.Input
+	outputs         [2]*stdio.Output
+	captured        [2]bool
+	abandoned       bool // a stalled reader did not get everything
+	maxOutput       int64
+	restoreTerminal func()
+	seen            [3]stdio.Transcript
+}
+
+func (s *streams) start(pipes *stdio.Pipes, spec *plan.Spec, stdin io.Reader, maxOutput int64) (err error) {
+	in, out := pipes.Stdin, pipes.Stdout
+	atEnd := func() { _ = in.Close() }
+	if terminal := pipes.Terminal; terminal != nil {
+		if s.restoreTerminal, err = stdio.Mirror(stdin.(*os.File), terminal); err != nil {
+			return fmt.Errorf("cannot set up the terminal: %w", err)
+		}
+		in, out, atEnd = terminal, terminal, func() {}
+	}
+	if stdin == nil {
+		atEnd()
+	} else if s.input, err = stdio.CopyInput(in, stdin, audit.HeadSize, atEnd); err != nil {
+		if s.restoreTerminal != nil {
+			s.restoreTerminal()
+		}
+		return fmt.Errorf("cannot read stdin: %w", err)
+	}
+	s.copyOutputs([2]*os.File{out, pipes.Stderr}, [2]io.Writer{spec.Stdout, spec.Stderr}, maxOutput)
+	return nil
+}
+
+func (s *streams) copyOutputs(sources [2]*os.File, sinks [2]io.Writer, maxOutput int64) {
+	s.maxOutput = maxOutput
+	for i, source := range sources {
+		keep := int64(audit.HeadSize)
+		s.captured[i] = sinks[i] == nil
+		if s.captured[i] {
+			keep = max(keep, maxOutput)
+		}
+		if source != nil {
+			s.outputs[i] = stdio.CopyOutput(source, sinks[i], keep)
+		}
+	}
+}
+
+// finish completes the streams and puts them in the result. The error is that of the
+// caller's reader or writers.
+func (s *streams) finish(result *Result, impatient <-chan struct{}) (err error) {
+	if s.input != nil {
+		if s.seen[0], err = s.input.Finish(); err != nil {
+			err = fmt.Errorf("cannot read stdin: %w", err)
+		}
+	}
+	for i, output := range [...]*Output{&result.Stdout, &result.Stderr} {
+		if s.outputs[i] == nil {
+			continue
+		}
+		transcript, lost, failure := s.outputs[i].Finish(impatient)
+		s.seen[1+i], output.Truncated = transcript, lost
+		s.abandoned = s.abandoned || lost && failure == nil
+		// A reader that has had enough, such as head, is no failure.
+		if failure != nil && !errors.Is(failure, syscall.EPIPE) && !errors.Is(failure, io.ErrClosedPipe) {
+			err = fmt.Errorf("cannot write the program's %s: %w", [...]string{"stdout", "stderr"}[i], failure)
+		}
+		if s.captured[i] {
+			*output = capture(transcript, s.maxOutput)
+		}
+	}
+	if s.restoreTerminal != nil {
+		s.restoreTerminal()
+	}
+	return err
+}
+
+func capture(transcript stdio.Transcript, limit int64) Output {
+	kept, isCut := transcript.Head, transcript.Length > limit
+	if isCut {
+		kept = withoutCutRune(kept[:limit])
+	}
+	return Output{unsafe.String(unsafe.SliceData(kept), len(kept)), isCut} // nothing writes to it any more
+}
+
+// withoutCutRune keeps text that was cut at a limit from passing for binary data.
+func withoutCutRune(text []byte) []byte {
+	for back := 1; back < utf8.UTFMax && back <= len(text); back++ {
+		if tail := text[len(text)-back:]; utf8.RuneStart(tail[0]) {
+			if !utf8.FullRune(tail) {
+				return text[:len(text)-back]
+			}
+			break
+		}
+	}
+	return text
+}
+
+// complaint returns the beginning of what the program wrote to stderr, wherever that went.
+func (s *streams) complaint() []byte {
+	said := s.seen[2].Head
+	if len(said) == 0 && !s.captured[1] {
+		said = s.seen[1].Head
+	}
+	return said[:min(len(said), audit.HeadSize)]
+}

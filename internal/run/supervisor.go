@@ -1,0 +1,47 @@
+package run
+
+import (
+	"context"
+
+	"github.com/gojail/gojail/internal/fault"
+	"github.com/gojail/gojail/internal/oversight"
+	"github.com/gojail/gojail/internal/plan"
+)
+
+// A Supervisor holds what the runs of one Spec share.
+type Supervisor struct {
+	Planner  *plan.Planner
+	Overseer *oversight.Overseer
+	output   outputDir
+}
+
+// NewSupervisor checks a Spec and opens what it names. frontend is for the audit log.
+func NewSupervisor(ctx context.Context, spec plan.Spec, frontend string) (_ *Supervisor, err error) {
+	s := &Supervisor{}
+	if s.Planner, err = plan.New(spec); err != nil {
+		return nil, err
+	}
+	s.Overseer, err = oversight.New(ctx, s.Planner, frontend)
+	if err == nil && spec.OutputDir != "" {
+		s.output, err = openOutputDir(spec.OutputDir, s.Overseer.LogPath, spec.Policy)
+	}
+	if err == nil {
+		return s, nil
+	}
+	s.Close()
+	if ctx.Err() != nil {
+		return nil, fault.Canceled(ctx)
+	}
+	return nil, err
+}
+
+// Close is for when no run is left.
+func (s *Supervisor) Close() {
+	if s.Overseer != nil {
+		s.Overseer.Close()
+	}
+	if s.output.root != nil {
+		_ = s.output.root.Close()
+	}
+	s.Planner.Close()
+}

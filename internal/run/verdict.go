@@ -1,0 +1,149 @@
+package run
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/gojail/gojail/internal/fault"
+	"github.com/gojail/gojail/internal/oversight/audit"
+	"github.com/gojail/gojail/internal/sandbox"
+	"github.com/gojail/gojail/internal/sandbox/diagnose"
+	"github.com/gojail/gojail/internal/text/printable"
+	"github.com/gojail/gojail/internal/text/units"
+)
+
+const (
+	exitTimeout  = 124
+	exitFailure  = 125
+	exitRefused  = 126
+	exitNotFound = 127
+	exitSignaled = 128
+	exitKilled   = exitSignaled + int(syscall.SIGKILL)
+)
+
+const (
+	statusExited      = "exited"
+	statusSignaled    = "signaled"
+	statusTimeout     = "timeout"
+	statusCPULimit    = "cpu_limit"
+	statusOutOfMemory = "out_of_memory"
+	statusDenied      = "denied"
+	statusCanceled    = "canceled"
+	statusError       = "error"
+)
+
+func (r *Result) conclude(status string, exitCode int, format string, args ...any) {
+	r.Status, r.ExitCode, r.Message = status, exitCode, printable.Line(fmt.Sprintf(format, args...))
+}
+
+// fail concludes a run that an error ended.
+func (r *Result) fail(err error) {
+	status, exitCode := statusError, exitFailure
+	switch {
+	case fault.Is[*fault.DeniedError](err):
+		status, exitCode = statusDenied, exitRefused
+	case fault.Is[fault.CanceledError](err):
+		status, exitCode = statusCanceled, exitKilled
+	case errors.Is(err, fault.ErrNotFound):
+		exitCode = exitNotFound
+	case errors.Is(err, fault.ErrNotExecutable):
+		exitCode = exitRefused
+	}
+	r.conclude(status, exitCode, "%v", err)
+	if setup, ok := errors.AsType[*fault.SetupError](err); ok {
+		r.Hints = append(r.Hints, setup.Hints...)
+	}
+}
+
+// asFault turns a back end's error into one for the caller.
+func asFault(err error) error {
+	step, ok := errors.AsType[*sandbox.StepError](err)
+	switch {
+	case !ok:
+		return err
+	case step.Step != sandbox.StepExecute:
+		name := strings.TrimSpace(step.Step + " " + step.Object)
+		return &fault.SetupError{Step: name, Err: step.Err, Hints: diagnose.Hints(step)}
+	case errors.Is(step.Err, syscall.ENOENT) || errors.Is(step.Err, syscall.ENOTDIR):
+		return fmt.Errorf("%w: %s", fault.ErrNotFound, step.Object)
+	}
+	return fmt.Errorf("%w %s: %w", fault.ErrNotExecutable, step.Object, step.Err)
+}
+
+// Fail ends and records a run whose program never started.
+func (r *Run) Fail(ctx context.Context, err error) (Result, error) {
+	if ctx.Err() != nil {
+		err = fault.Canceled(ctx)
+	}
+	err = asFault(err)
+	r.Result.fail(err)
+	if errors.Is(err, sandbox.ErrOutOfMemory) {
+		r.concludeOutOfMemory()
+	}
+	return r.end(err)
+}
+
+// judge concludes a run from the kernel's account of it.
+func (r *Run) judge(ctx context.Context, outcome sandbox.Outcome) (err error) {
+	result, limits := &r.Result, r.plan.Job.Limits
+	result.Usage.WallMS, result.Usage.CPUMS = milliseconds(outcome.Wall), milliseconds(outcome.CPU)
+	result.Usage.PeakMemoryBytes, result.DeniedSyscalls = outcome.PeakMemory, outcome.DeniedSyscalls
+	enforced := outcome.EnforcedBy
+	result.EnforcedBy = audit.EnforcedBy{Memory: enforced.Memory, Pids: enforced.Pids, CPU: enforced.CPU}
+	if enforced.Warning != "" {
+		result.Warn("%s", enforced.Warning)
+	}
+	switch outcome.End {
+	case sandbox.Finished:
+		result.Status, result.ExitCode = statusExited, outcome.Status.ExitStatus()
+		if signal := outcome.Status.Signal(); outcome.Status.Signaled() {
+			result.Signal = cmp.Or(unix.SignalName(signal), "SIG"+strconv.Itoa(int(signal)))
+			result.conclude(statusSignaled, exitSignaled+int(signal), "the program was ended by %s (%v)", result.Signal, signal)
+		}
+	case sandbox.Timeout:
+		result.conclude(statusTimeout, exitTimeout, "timeout: the program passed its %v limit", limits.Timeout)
+		r.hintToRaise("timeout", 2*limits.Timeout, limits.Timeout != r.planner.Spec.Limits.Timeout)
+	case sandbox.CPULimit:
+		result.conclude(statusCPULimit, exitKilled, "out of CPU time: the program passed its %v limit", limits.CPUTime)
+		r.hintToRaise("cpu-time", 2*limits.CPUTime, limits.CPUTime != r.planner.Spec.Limits.CPUTime)
+	case sandbox.OutOfMemory:
+		r.concludeOutOfMemory()
+	case sandbox.Canceled:
+		err = fault.Canceled(ctx)
+		result.fail(err)
+	default:
+		err = asFault(outcome.Err)
+		if errors.Is(err, sandbox.ErrLost) {
+			err = fmt.Errorf("the program's end is unknown: %w", sandbox.ErrLost)
+		}
+		result.fail(err)
+	}
+	return err
+}
+
+func (r *Run) concludeOutOfMemory() {
+	limit := r.plan.Job.Limits.Memory
+	r.Result.conclude(statusOutOfMemory, exitKilled, "out of memory: the program passed its %s limit", units.FormatSize(limit))
+	peak := r.Result.Usage.PeakMemoryBytes
+	if peak > 0 && peak < limit/2 && r.Result.EnforcedBy.Memory == "cgroup1" {
+		r.Result.Message = "out of memory: the host, or a cgroup above the jail, " +
+			"ran out before the program reached its " + units.FormatSize(limit) + " limit"
+		return
+	}
+	r.hintToRaise("memory", units.FlagSize(2*limit), limit != r.planner.Spec.Limits.Memory)
+}
+
+func (r *Run) hintToRaise(flag string, to any, jobsOwn bool) {
+	if jobsOwn {
+		r.Result.Hint("raise %s in the job's own limits, up to what --%s allows", flag, flag)
+	} else {
+		r.Result.Hint("raise it with --%s %v", flag, to)
+	}
+}

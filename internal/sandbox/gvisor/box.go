@@ -1,0 +1,123 @@
+package gvisor
+
+import (
+	"context"
+	"errors"
+	"os"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/gojail/gojail/internal/sandbox"
+	"github.com/gojail/gojail/internal/sandbox/pid1"
+	"github.com/gojail/gojail/internal/sandbox/stdio"
+)
+
+// A box implements sandbox.Box, and sandbox.Process for the one that it takes.
+type box struct {
+	backend *Backend
+	plan    *sandbox.Plan
+	pipes   *stdio.Pipes
+	streams []int // their other ends, until Start, which may have to boot again
+	guest   *guest
+
+	limits  sandbox.Limits
+	begun   time.Time
+	bootCPU time.Duration
+
+	signaling   sync.Mutex
+	undelivered int // scripts that the signaller has yet to answer for
+	isOver      atomic.Bool
+}
+
+func (b *box) Ready(ctx context.Context) error {
+	// Late, since a booting gVisor stops processes of its own on purpose.
+	defer time.AfterFunc(10*sandbox.Stalled, b.guest.outer.Resume).Stop()
+	return b.guest.setUp(ctx, b.guest.awaitReady)
+}
+
+func (b *box) Start(ctx context.Context, program *sandbox.Program) (sandbox.Process, error) {
+	if b.streams == nil {
+		return nil, sandbox.ErrOneProcess
+	}
+	streams := b.streams
+	b.streams, b.limits = nil, program.Limits
+	defer b.pipes.Release()
+	if outerLimits(b.limits) != outerLimits(b.plan.Limits) { // those of a running one are fixed
+		tighter, err := b.backend.boot(ctx, b.plan, b.limits, streams)
+		if err != nil {
+			return nil, err
+		}
+		b.guest.close()
+		b.guest = tighter
+	}
+	g := b.guest
+	if g.pid != 0 { // it has been waiting, and someone may have stopped it
+		defer time.AfterFunc(sandbox.Stalled, g.outer.Resume).Stop()
+	}
+	err := g.setUp(ctx, func() error {
+		if err := g.awaitReady(); err != nil {
+			return err
+		}
+		b.bootCPU = g.runsc.Usage().CPU
+		g.walls.Launch(program, program.Limits.Pids+2) // init and the signaller count as the user that they were born as
+		if err := g.control.Send(); err != nil {
+			return err
+		}
+		return g.control.Await(pid1.Started)
+	})
+	if err != nil {
+		return nil, err
+	}
+	b.begun = time.Now()
+	return b, nil
+}
+
+func (b *box) Nest(context.Context, *sandbox.Plan, sandbox.Forker) (sandbox.Box, error) {
+	return nil, errors.ErrUnsupported
+}
+
+func (b *box) Files() sandbox.Files               { return b.guest.outer.Files() }
+func (b *box) Listen() (listener, table *os.File) { return nil, nil }
+func (b *box) Streams() *stdio.Pipes              { return b.pipes }
+func (b *box) Kill(end sandbox.End)               { b.guest.runsc.Kill(end) }
+
+func (b *box) Wait() sandbox.Outcome {
+	g, started := b.guest, b.guest.control.Last
+	var err error
+	sandbox.Watch(b, b.limits, sandbox.DeadlineGrace, func(wait time.Duration) (over bool) {
+		over, err = g.control.AwaitEnd(wait)
+		return over
+	})
+	b.isOver.Store(true)
+	outcome := sandbox.Outcome{Wall: time.Since(b.begun)}
+	switch {
+	case err == nil:
+		outcome = g.control.Outcome(started)
+	case errors.Is(err, sandbox.ErrLost):
+		err = g.explainLoss()
+	}
+	switch runsc := g.stop(sandbox.Failed); {
+	case err == nil && runsc.End != sandbox.OutOfMemory:
+	case runsc.End == sandbox.Finished || runsc.End == sandbox.Failed: // gVisor's end is not the program's
+		outcome.End, outcome.Err = sandbox.Failed, err
+	default:
+		outcome.End = runsc.End
+	}
+	outcome.Usage = b.Usage()
+	return outcome
+}
+
+// Usage counts what gVisor does for the program, but not the time that it took to boot.
+func (b *box) Usage() sandbox.Usage {
+	usage := b.guest.runsc.Usage()
+	usage.CPU = max(usage.CPU-b.bootCPU, 0)
+	// That limit is gVisor's RLIMIT_NPROC: a cgroup sees only gVisor's threads.
+	usage.HitPidsLimit, usage.EnforcedBy.Pids = false, "fallback"
+	return usage
+}
+
+func (b *box) Close() {
+	b.pipes.Close()
+	b.guest.close()
+}

@@ -1,0 +1,58 @@
+package harvest
+
+import (
+	"path"
+	"slices"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/gojail/gojail/rootfs"
+)
+
+// Scratch is a box's mounts that live in memory, reached from the host. It implements sandbox.Files.
+type Scratch []Mount
+
+// A Mount is one of them, with a descriptor of its directory.
+type Mount struct {
+	rootfs.Mount
+	FD int
+}
+
+func (s Scratch) find(kind rootfs.Kind, target string) Mount {
+	if i := slices.IndexFunc(s, func(m Mount) bool { return m.Kind == kind && m.Target == target }); i >= 0 {
+		return s[i]
+	}
+	return Mount{FD: -1}
+}
+
+// Output gathers what is in rootfs.Output, up to the size of the tmpfs that holds it.
+func (s Scratch) Output(c *Collector) (*Harvest, error) {
+	m, name := s.find(rootfs.Tmpfs, rootfs.Output), "."
+	if m.FD < 0 {
+		m, name = s.find(rootfs.Tmpfs, rootfs.Home), path.Base(rootfs.Output)
+	}
+	c.MaxBytes = m.Size
+	return c.Collect(m.FD, name)
+}
+
+// Changes lists the writes to an overlay.
+func (s Scratch) Changes(volume rootfs.Mount) (_ []Change, complete bool) {
+	return Changes(s.find(volume.Kind, volume.Target).FD, volume)
+}
+
+// IsFull reports whether a mount has no block or no inode left.
+func (s Scratch) IsFull(m rootfs.Mount) bool {
+	var fs unix.Statfs_t
+	return unix.Fstatfs(s.find(m.Kind, m.Target).FD, &fs) == nil && (fs.Bavail == 0 || fs.Ffree == 0)
+}
+
+// Bytes is what the mounts hold together.
+func (s Scratch) Bytes() (total int64) {
+	for _, m := range s {
+		var fs unix.Statfs_t
+		if unix.Fstatfs(m.FD, &fs) == nil {
+			total += int64(fs.Blocks-fs.Bfree) * fs.Bsize
+		}
+	}
+	return total
+}

@@ -1,3 +1,0 @@
-package namespaces
-
-var olderIDCalls [0]idCall

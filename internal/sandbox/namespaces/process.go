@@ -1,0 +1,244 @@
+package namespaces
+
+import (
+	"context"
+	"errors"
+	"os"
+	"slices"
+	"strconv"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/gojail/gojail/internal/sandbox"
+	"github.com/gojail/gojail/internal/sandbox/cgroup"
+	"github.com/gojail/gojail/internal/sandbox/control"
+	"github.com/gojail/gojail/internal/sandbox/pid1"
+	"github.com/gojail/gojail/internal/sandbox/script"
+	"github.com/gojail/gojail/internal/sandbox/stdio"
+	"github.com/gojail/gojail/internal/sandbox/walls"
+	"github.com/gojail/gojail/internal/sysfile"
+)
+
+// A process implements sandbox.Process.
+type process struct {
+	box           *box
+	control       *control.Conn
+	walls         walls.Process
+	pipes         *stdio.Pipes
+	group         *cgroup.Group
+	isBornInGroup bool
+	limits        sandbox.Limits
+	begun         time.Time
+
+	samples, anonymousFiles int64 // see fallback.go
+
+	// Guarded by the box's mutex, since Signal, Kill and Usage use them during Wait.
+	pidfd     int
+	killedFor sandbox.End
+	sampled   sandbox.Usage
+	tracer    *tracer
+	isClosed  bool
+}
+
+func (b *box) newProcess() *process {
+	p := &process{box: b, control: control.New(), pipes: &stdio.Pipes{}, group: &cgroup.Group{}, pidfd: -1}
+	p.walls = walls.Process{Control: p.control, Plan: b.plan, Trace: func(listener int) {
+		b.mutex.Lock()
+		defer b.mutex.Unlock()
+		p.tracer = startTracer(listener, b.plan.Filter)
+	}}
+	return p
+}
+
+// NewPipes makes a process's streams, which belong to the user that it is on the host.
+func NewPipes(plan *sandbox.Plan) (_ *stdio.Pipes, theirs []int, _ error) {
+	options := stdio.Options{Merged: plan.Merged, Channel: plan.Channel, UID: -1}
+	if owner := HostUser(); owner.Foreign {
+		options.UID, options.GID = owner.UID, owner.GID
+	}
+	pipes, theirs, err := stdio.NewPipes(options)
+	if err != nil {
+		return &stdio.Pipes{}, nil, &sandbox.StepError{Step: "create the pipes", Err: err}
+	}
+	return pipes, slices.Clip(theirs), nil
+}
+
+func (p *process) createPipes() (theirs []int, err error) {
+	p.pipes, theirs, err = NewPipes(p.box.plan)
+	return theirs, err
+}
+
+func (p *process) createGroup() error {
+	group, err := p.box.backend.cgroups.Create(groupLimits(p.box.plan.Limits))
+	if err != nil {
+		return &sandbox.StepError{Step: sandbox.StepCreateCgroup, Err: err}
+	}
+	p.group = group
+	return nil
+}
+
+func groupLimits(limits sandbox.Limits) cgroup.Limits {
+	return cgroup.Limits{Memory: limits.Memory, Pids: limits.Pids, CPUs: limits.CPUs}
+}
+
+// request has a lasting init fork a further process.
+func (p *process) request() error {
+	s := p.control.Script
+	streams, err := p.createPipes()
+	if err != nil {
+		return err
+	}
+	defer p.pipes.Release()
+	if err := p.box.ask(pid1.NewProcess, p.control); err != nil {
+		return err
+	}
+	s.Step("receive the streams", "")
+	s.CloseAllBut()
+	s.Receive(len(streams))
+	self := p.box.into(&p.pidfd, s.Open(pid1.OpenSelf))
+	return p.confine(streams, func() []control.Handle { return []control.Handle{self} })
+}
+
+// confine puts a process that is in its box into a cgroup of its own, and behind the walls. passed is what
+// the script receives so far. ready writes the last steps before the Ready report, and returns its handles.
+func (p *process) confine(passed []int, ready func() []control.Handle) error {
+	s := p.control.Script
+	if p.box.outer == nil && !p.isBornInGroup {
+		if err := p.createGroup(); err != nil {
+			return err
+		}
+	}
+	var entrances []int
+	if !p.isBornInGroup {
+		var err error
+		if entrances, err = p.group.Entrances(); err != nil {
+			return &sandbox.StepError{Step: sandbox.StepCreateCgroup, Err: err}
+		}
+		defer sysfile.Close(entrances...)
+		s.Step("join the jail's cgroup", "")
+		for _, entrance := range s.Receive(len(entrances)) {
+			script.Write(s, entrance, "0")
+		}
+	}
+	if p == p.box.first {
+		createCgroupNamespace(s) // after joining, which decides its root
+	}
+	p.walls.Confine(func() { p.control.Report(pid1.Ready, ready()...) })
+	if err := p.control.Send(passed...); err != nil || len(entrances) == 0 {
+		return err
+	}
+	return p.control.Pass(0, entrances...)
+}
+
+func (p *process) launch(ctx context.Context, program *sandbox.Program) error {
+	p.limits = program.Limits
+	if err := p.group.Tighten(groupLimits(program.Limits)); err != nil {
+		return &sandbox.StepError{Step: "set the limits", Err: err}
+	}
+	tasks := 0
+	if !p.group.Has(cgroup.Pids) {
+		tasks = program.Limits.Pids + 1 // counted per user namespace, with init
+	}
+	p.walls.Launch(program, tasks)
+	if p.control.Last.Kind == pid1.Ready { // it has been waiting, and someone may have stopped it
+		defer time.AfterFunc(sandbox.Stalled, p.box.Resume).Stop()
+	}
+	err := p.control.Exchange(ctx, func() error {
+		if err := p.control.Send(); err != nil {
+			return err
+		}
+		return p.control.Await(pid1.Started)
+	})
+	p.begun = time.Now()
+	return p.explain(err)
+}
+
+func (p *process) await(ctx context.Context, kind uint32) error {
+	return p.explain(p.control.Exchange(ctx, func() error { return p.control.Await(kind) }))
+}
+
+// explain replaces a broken conversation with the reason that init or the kernel gives for it.
+func (p *process) explain(err error) error {
+	if err != sandbox.ErrLost { //nolint:errorlint // one that is wrapped has been explained
+		return err
+	}
+	for err = nil; err == nil; {
+		err = p.control.Next()
+	}
+	switch {
+	case !errors.Is(err, sandbox.ErrLost):
+		return err
+	case p.group.OOMKilled():
+		return sandbox.ErrOutOfMemory
+	}
+	return &sandbox.StepError{Step: "set up the jail", Err: err}
+}
+
+func (p *process) Streams() *stdio.Pipes { return p.pipes }
+
+func (p *process) Signal(signal syscall.Signal) error {
+	p.box.mutex.Lock()
+	defer p.box.mutex.Unlock()
+	if signal == unix.SIGINT && signalGroup(p.pidfd, signal) == nil {
+		return nil
+	}
+	err := unix.PidfdSendSignal(p.pidfd, signal, nil, 0)
+	if err == unix.ESRCH || err == unix.EBADF {
+		return os.ErrProcessDone
+	}
+	return err
+}
+
+// signalGroup signals the process group that a pidfd's process leads.
+func signalGroup(pidfd int, signal syscall.Signal) error {
+	const toProcessGroup = 4 // PIDFD_SIGNAL_PROCESS_GROUP, since Linux 6.9
+	err := unix.PidfdSendSignal(pidfd, signal, nil, toProcessGroup)
+	if err != unix.EINVAL {
+		return err
+	}
+	info, _ := sysfile.Read(unix.AT_FDCWD, "/proc/self/fdinfo/"+strconv.Itoa(pidfd))
+	if pid := int(sysfile.Number(info, "Pid:")); pid > 1 { // -1 once the process is gone
+		return unix.Kill(-pid, signal)
+	}
+	return unix.ESRCH
+}
+
+func (p *process) Kill(end sandbox.End) {
+	p.box.mutex.Lock()
+	defer p.box.mutex.Unlock()
+	if p.killedFor != 0 || p.isClosed {
+		return
+	}
+	p.killedFor = end
+	if p.box.plan.Lasting {
+		_ = signalGroup(p.pidfd, unix.SIGKILL) // all that can be found without a cgroup
+		_ = unix.PidfdSendSignal(p.pidfd, unix.SIGKILL, nil, 0)
+		p.group.Kill()
+	} else {
+		_ = unix.PidfdSendSignal(p.box.initFD, unix.SIGKILL, nil, 0)
+	}
+	if p.limits.CPUs < 1 {
+		p.group.Unthrottle()
+	}
+}
+
+func (p *process) Close() {
+	b := p.box
+	isGone := !b.plan.Lasting && p.control.Last.Kind >= pid1.Exited
+	if !isGone {
+		p.Kill(sandbox.Canceled)
+	}
+	p.pipes.Close()
+	p.control.Close()
+	if !isGone && !b.plan.Lasting {
+		b.end()
+	}
+	b.mutex.Lock()
+	defer b.mutex.Unlock()
+	p.group.Remove()
+	sysfile.Close(p.pidfd)
+	p.pidfd, p.isClosed = -1, true
+	b.processes = slices.DeleteFunc(b.processes, func(other *process) bool { return other == p })
+}

@@ -1,3 +1,0 @@
-package pid1
-
-const sysWaitid = 247

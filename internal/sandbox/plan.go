@@ -1,0 +1,105 @@
+package sandbox
+
+import (
+	"fmt"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/gojail/gojail/internal/sandbox/pid1"
+	"github.com/gojail/gojail/rootfs"
+	"github.com/gojail/gojail/seccomp"
+)
+
+const (
+	// Hostname is every box's name.
+	Hostname = "gojail"
+	// OpenFiles bounds the descriptors of each process.
+	OpenFiles = 4096
+	// ChannelFD is where an interpreter that serves the supervisor finds its socket.
+	ChannelFD = 4
+)
+
+// A Plan is a box, decided. It is not changed once made.
+type Plan struct {
+	Root     rootfs.Layout
+	UID, GID int    // as seen inside
+	Limits   Limits // the widest that a process may have
+
+	Filter  *seccomp.Filter
+	Profile bool // the filter is the user's, and may deny anything
+	Trace   bool // the filter hands its denials to the supervisor
+	// HasOneUser says that the filter lets the program make no user namespace, in which other IDs would exist.
+	HasOneUser bool
+
+	// Lasting says that the box takes many processes, and ends only with Close. It also Pauses.
+	Lasting bool
+	// Pauses says that PauseAfter may be called. Timeouts are then the supervisor's to keep.
+	Pauses bool
+	// HoldsJails says that the program is ours, and that jails are built within this one. They take
+	// the shares of the user's quotas, and would have to divide this box's among them.
+	HoldsJails bool
+	// Nesting is the filter under which a Lasting box builds others, for Nest. With it, the box's
+	// process is a template: it keeps the one capability that it takes to fork into them.
+	Nesting *seccomp.Filter
+	// Aside is for a nested box: where the outer one keeps each volume, by its target.
+	Aside map[string]string
+
+	CgroupParent   string
+	RequireCgroups bool
+
+	Merged    bool   // stdout and stderr share a pipe, which keeps their order
+	Channel   bool   // the program gets a socket at ChannelFD
+	Terminal  int    // how many of descriptors 0, 1 and 2 are a terminal of the box's own
+	ProxyPort int    // if not 0, the supervisor listens there on the box's loopback
+	Init      string // the binary to run as init
+}
+
+// Limits bound a program and its descendants together. A zero duration is no bound.
+type Limits struct {
+	Memory           int64
+	Pids             int
+	CPUs             float64
+	CPUTime, Timeout time.Duration
+}
+
+// A Program is what a process runs.
+type Program struct {
+	Paths     []string // the first that exists is executed
+	Args, Env []string
+	Dir       string
+	Files     []File // in the order of their paths
+	Limits    Limits // no wider than the plan's
+}
+
+// A File is written before the program starts.
+type File struct {
+	Path    string // absolute, beneath rootfs.Home
+	Content []byte
+}
+
+// ReapFlags are those of init's last operation.
+func (p *Plan) ReapFlags() int {
+	switch {
+	case p.Lasting:
+		return pid1.Pauses | pid1.Serves
+	case p.Pauses:
+		return pid1.Pauses
+	}
+	return 0
+}
+
+// CheckProfile refuses a profile that denies the calls which are made after it is loaded.
+func (p *Plan) CheckProfile() error {
+	needed := []int{unix.SYS_EXECVE}
+	if p.Trace { // to hand over the listener, before anyone can answer a denial
+		needed = append(needed, unix.SYS_CLOCK_GETTIME, unix.SYS_SENDMSG)
+	}
+	for _, call := range needed {
+		if p.Profile && p.Filter.Errno(call, [6]uint64{}) != 0 {
+			return fmt.Errorf("the seccomp profile denies %s, without which the program cannot start: "+
+				"add --allow-syscall %[1]s", seccomp.Name(call))
+		}
+	}
+	return nil
+}

@@ -1,0 +1,3 @@
+package walls
+
+var olderIDCalls [0]idCall

@@ -1,0 +1,96 @@
+package jail
+
+import (
+	"errors"
+	"unicode/utf8"
+
+	"github.com/gojail/gojail/internal/fault"
+	"github.com/gojail/gojail/internal/oversight/audit"
+	"github.com/gojail/gojail/internal/plan"
+	"github.com/gojail/gojail/internal/run"
+	"github.com/gojail/gojail/internal/sandbox/harvest"
+)
+
+// The public types are declared here, where go doc shows their fields. The packages that do the
+// work cannot import this one, and have their own.
+
+func (s *Spec) internal() plan.Spec {
+	own := Job{
+		Command: s.Command, Code: s.Code, Language: s.Language, Env: s.Env, Files: s.Files, Labels: s.Labels, Limits: s.Limits,
+	}
+	return plan.Spec{
+		Job: own.internal(), Python: s.Python, Preload: s.Preload, Dir: s.Dir, User: s.User,
+		Stdin: s.Stdin, Stdout: s.Stdout, Stderr: s.Stderr, Terminal: s.Terminal,
+		Volumes:   each(s.Volumes, func(v Volume) plan.Volume { return plan.Volume{Host: v.Host, Jail: v.Jail, Mode: string(v.Mode)} }),
+		Tmpfs:     each(s.Tmpfs, func(t Tmpfs) plan.Tmpfs { return plan.Tmpfs(t) }),
+		OutputDir: s.OutputDir, LeaveFiles: s.LeaveFiles, Network: plan.Network(s.Network), Seccomp: plan.Seccomp(s.Seccomp),
+		RootFS: s.RootFS, Image: s.Image, Isolation: s.Isolation, Audit: s.Audit, Policy: s.Policy,
+		CgroupParent: s.CgroupParent, RequireCgroups: s.RequireCgroups, Executable: s.Executable,
+	}
+}
+
+func (j *Job) internal() plan.Job {
+	return plan.Job{
+		Command: j.Command, Code: j.Code, Language: j.Language, Stdin: j.Stdin, Env: j.Env, Files: j.Files,
+		Labels: j.Labels, Limits: plan.Limits(j.Limits), Session: j.Session,
+	}
+}
+
+func public(result run.Result, err error) (Result, error) {
+	return publicResult(result), publicError(err)
+}
+
+func publicResult(r run.Result) Result {
+	unlessText := func(stream string) []byte {
+		if utf8.ValidString(stream) {
+			return nil
+		}
+		return []byte(stream)
+	}
+	return Result{
+		RunID: r.RunID, Status: Status(r.Status), ExitCode: r.ExitCode, Signal: r.Signal,
+		Message: r.Message, Hints: r.Hints, Warnings: r.Warnings,
+		Stdout: r.Stdout.Text, StdoutBase64: unlessText(r.Stdout.Text), StdoutTruncated: r.Stdout.Truncated,
+		Stderr: r.Stderr.Text, StderrBase64: unlessText(r.Stderr.Text), StderrTruncated: r.Stderr.Truncated,
+		Value: r.Value, SessionLost: r.SessionLost, Usage: Usage(r.Usage), EnforcedBy: EnforcedBy(r.EnforcedBy),
+		Files:          each(r.Files, func(f harvest.File) File { return File(f) }),
+		Changes:        each(r.Changes, func(c harvest.Change) Change { return Change(c) }),
+		Connections:    each(r.Connections, func(c audit.Connection) Connection { return Connection(c) }),
+		DeniedSyscalls: r.DeniedSyscalls, left: r.Left,
+	}
+}
+
+func each[From, To any](list []From, convert func(From) To) (converted []To) {
+	for _, item := range list {
+		converted = append(converted, convert(item))
+	}
+	return converted
+}
+
+// publicError lets errors.As find this package's types. An error that is one itself stays one.
+func publicError(err error) error {
+	switch e := err.(type) { //nolint:errorlint // the wrapped ones follow
+	case *fault.SpecError:
+		return (*SpecError)(e)
+	case *fault.SetupError:
+		return (*SetupError)(e)
+	}
+	if e, ok := errors.AsType[*fault.SpecError](err); ok {
+		err = sameAs{err, (*SpecError)(e)}
+	}
+	if e, ok := errors.AsType[*fault.SetupError](err); ok {
+		err = sameAs{err, (*SetupError)(e)}
+	}
+	if e, ok := errors.AsType[*fault.DeniedError](err); ok {
+		err = sameAs{err, (*DeniedError)(e)}
+	}
+	return err
+}
+
+// sameAs is an error that wraps a second form of itself.
+type sameAs struct {
+	error
+	other error
+}
+
+func (e sameAs) Unwrap() []error { return []error{e.other, e.error} }
