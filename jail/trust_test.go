@@ -31,6 +31,22 @@ func newVenv(t *testing.T, dir string) (packages string) {
 	return found[0]
 }
 
+func TestTheTemplateCannotMountAndItsForkHandlersRunBehindTheWalls(t *testing.T) {
+	t.Parallel()
+	const early = `
+import ctypes, os
+libc = ctypes.CDLL(None)
+is_template = libc.unshare(0x20000) == 0  # a mount namespace of its own, so that this changes nothing
+mounted = libc.mount(b"tmpfs", b"/dev/shm", b"tmpfs", 0, None) == 0
+def after_fork():
+    global capabilities
+    capabilities = int(open("/proc/self/status").read().split("CapEff:")[1].split()[0], 16)
+os.register_at_fork(after_in_child=after_fork)`
+	spec := jail.Spec{Preload: []string{"early"}, Files: map[string][]byte{"early.py": []byte(early)}}
+	job := jail.Job{Code: "from early import *; print(is_template, mounted, capabilities)"}
+	wantOutput(t, submit(t, openPool(t, spec, jail.PoolOptions{Jobs: 1}), job), "True False 0\n")
+}
+
 func TestOnlyTrustedCodeRunsInTheTemplate(t *testing.T) {
 	t.Parallel()
 	at := func(target, file string, spec jail.Spec) func(*testing.T) jail.Spec {

@@ -122,6 +122,26 @@ func TestWallInitKeepsNothingOfTheCallers(t *testing.T) {
 	}, warmRoute, gvisorRoute) // whose init does not come straight from the caller
 }
 
+// A warm job's parent is the template.
+func TestWallSiblingsAreReapedAndEnded(t *testing.T) {
+	onEachRoute(t, func(t *testing.T, via route) {
+		seconds := uniqueSeconds()
+		via.probe(t, jail.Spec{}, fmt.Sprintf(`
+def sibling():
+    return ctypes.PyDLL(None).syscall(*map(ctypes.c_long, (%d, %d, 0, 0, 0, 0)))
+if (gone := sibling()) == 0:
+    os._exit(0)
+assert gone > 0
+while gone in pids():
+    time.sleep(0.01)
+if sibling() == 0:
+    os.execvp("sleep", ["sleep", "%s"])
+time.sleep(0.05)
+`, unix.SYS_CLONE, unix.CLONE_PARENT|int(unix.SIGCHLD), seconds))
+		testenv.Eventually(t, "the sibling to end", func() bool { return len(processesWith(seconds)) == 0 })
+	}, gvisorRoute)
+}
+
 func TestWallOrphansAreReaped(t *testing.T) {
 	probeEachRoute(t, jail.Spec{Limits: jail.Limits{Pids: 16}}, `
 for _ in range(24):

@@ -22,7 +22,7 @@ var alikeCode = map[string]string{
 	"exit no stderr": "import sys; sys.stderr = None; sys.exit('bad')",
 	"_exit":          "import os; print('lost'); os._exit(4)",
 	"abort":          "import os; os.abort()",
-	"exec":           "import os; os.execv('/bin/sh', ['sh', '-c', 'echo $$; exit 5'])",
+	"exec":           "import os; os.execv('/bin/sh', ['sh', '-c', 'echo $0; exit 5'])",
 
 	"traceback":          "def f():\n    return 1 / 0\nprint('before')\nf()",
 	"chained":            "try:\n    {}['k']\nexcept KeyError as e:\n    raise ValueError('v') from e",
@@ -44,7 +44,7 @@ var alikeCode = map[string]string{
 	"source":     "import inspect\ndef f(): return 1\nprint(inspect.getsource(f), open(__file__).read())",
 	"pickle":     "import pickle\nclass A: pass\nprint(type(pickle.loads(pickle.dumps(A()))))",
 	"annotation": "x: int = 1\ndef f(a: int): pass\nprint(__annotations__, f.__annotations__)",
-	"process":    "import os; print(os.getpid(), os.getpgrp(), os.getcwd(), os.umask(0), sorted(os.environ.items()), os.listdir('/proc/self/fd'), sorted(os.listdir('.')))",
+	"process":    "import os; print(os.getpgrp() == os.getpid(), os.getcwd(), os.umask(0), sorted(os.environ.items()), os.listdir('/proc/self/fd'), sorted(os.listdir('.')))",
 	"gc":         "import gc; print(gc.isenabled(), gc.get_threshold())",
 	"processors": "import os; print(os.cpu_count())",
 	"own import": "open('late.py', 'w').write('x = 1')\nimport late; print(late.x)",

@@ -34,7 +34,8 @@ CONTROL, CHANNEL = 3, 4
 NEXT, FAILED, EXITED = -1, 1, 6  # These, and the structures, are package pid1's.
 HEADER, OP, REPORT = struct.Struct("4I"), struct.Struct("iiIHH6q"), struct.Struct("II5q")
 CLONE_NEWPID, PR_SET_DUMPABLE = 0x20000000, 4
-SYS_PIDFD_OPEN, SYS_CLOSE_RANGE = 434, 436  # On every architecture. Not every Python wraps them.
+SYS_CLOSE_RANGE = 436  # On every architecture. Not every Python wraps it.
+ANY_CHILD = 0x40000000
 FAILURE = 125
 
 # PyDLL keeps the interpreter's lock during a call, which a fork must inherit in a known state.
@@ -131,17 +132,19 @@ def serve(withheld: list[str], execve: int) -> NoReturn:
     channel = _socket.socket(_socket.AF_UNIX, _socket.SOCK_STREAM, 0, CHANNEL)
     modules = frozenset(sys.modules)
     unseen = [entry for entry in sys.path if overlaps(entry, withheld)]
-    on_child = _signal.signal(_signal.SIGCHLD, _signal.SIG_DFL)  # A module's handler would take the jobs' statuses.
+    on_child = _signal.signal(_signal.SIGCHLD, _signal.SIG_DFL)  # A module may have ignored it.
+    blocked = _signal.pthread_sigmask(_signal.SIG_BLOCK, [_signal.SIGCHLD])
+    children = libc.signalfd(-1, (1 << _signal.SIGCHLD - 1).to_bytes(128, sys.byteorder), 0)
     watched = select.poll()
-    watched.register(CHANNEL, select.POLLIN)
-    jobs: dict[int, tuple[int, int]] = {}  # The pid and the pipe to its init, by pidfd.
+    for fd in CHANNEL, children:
+        watched.register(fd, select.POLLIN)
+    inits: dict[int, int] = {}  # The pipe to each job's, by the job's pid.
     answer("ready")
     while True:
         ready = dict(watched.poll())
-        for pidfd in ready.keys() - {CHANNEL}:
-            watched.unregister(pidfd)
-            os.close(pidfd)
-            report_exit(*jobs.pop(pidfd))
+        if children in ready:
+            os.read(children, 128)
+            reap(inits)
         if CHANNEL not in ready:
             continue
         if not (rights := channel.recvmsg(1, _socket.CMSG_LEN(12))[1]):
@@ -153,28 +156,33 @@ def serve(withheld: list[str], execve: int) -> NoReturn:
             try:
                 channel.detach()
                 os.dup2(control, CONTROL)
-                args, env = enter_box(execve, lambda: not (unseen and would_import_from(unseen, withheld)))
                 _signal.signal(_signal.SIGCHLD, on_child or _signal.SIG_DFL)
+                _signal.pthread_sigmask(_signal.SIG_SETMASK, blocked)
+                args, env = enter_box(execve, lambda: not (unseen and would_import_from(unseen, withheld)))
             except BaseException:
                 os._exit(FAILURE)
             become_job(args[-1], env, modules)
         os.close(control)
         os.close(namespace)
-        if pid < 0:  # Init takes this for the end of a box that never had a program.
+        if pid > 0:
+            inits[pid] = to_init
+        else:  # Init takes this for the end of a box that never had a program.
             os.close(to_init)
-            continue
-        pidfd = syscall(SYS_PIDFD_OPEN, pid, 0, 0, 0, 0, 0)
-        jobs[pidfd] = pid, to_init
-        watched.register(pidfd, select.POLLIN)
 
 
-def report_exit(pid: int, to_init: int) -> None:
-    _, status, usage = os.wait4(pid, 0)
-    try:  # noqa: SIM105
-        os.write(to_init, REPORT.pack(EXITED, 0, status, 0, 0, int((usage[0] + usage[1]) * 1e6), usage[2]))
-    except BrokenPipeError:  # The box was killed.
-        pass
-    os.close(to_init)
+def reap(inits: dict[int, int]) -> None:
+    """Takes any child: a job can make more with CLONE_PARENT, and its box cannot end while one is a zombie."""
+    while True:
+        try:
+            pid, status, usage = os.wait4(-1, os.WNOHANG | ANY_CHILD)
+        except ChildProcessError:
+            return
+        if not pid:
+            return
+        if pid in inits:
+            exited = REPORT.pack(EXITED, 0, status, 0, 0, int((usage[0] + usage[1]) * 1e6), usage[2])
+            libc.write(inits[pid], exited, len(exited))  # It fails if the box was killed.
+            os.close(inits.pop(pid))
 
 
 def enter_box(execve: int, stays_warm: Callable[[], bool]) -> tuple[list[bytes], list[bytes]]:
