@@ -10,6 +10,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/textproto"
 	"net/url"
 	"strings"
 
@@ -32,34 +33,38 @@ func (m malformed) Error() string { return "malformed HTTP: " + string(m) }
 
 const errAmbiguous = malformed("a head that is invalid or ambiguous")
 
-// awaitHead returns once a whole head is buffered. net/http alone would read and keep any amount.
-func (l *link) awaitHead() error {
+// awaitHead returns a whole head, which stays in the buffer. net/http alone would read and keep any amount.
+func (l *link) awaitHead() ([]byte, error) {
 	for size, lines := 1, 0; lines <= 1+maxFields; size++ {
 		if size > maxHead {
-			return malformed("a header larger than 64 KiB")
+			return nil, malformed("a header larger than 64 KiB")
 		}
 		head, err := l.in.Peek(size)
 		if err != nil {
-			return err
+			return nil, err
 		}
 		lineEnds := head[size-1] == '\n'
 		switch {
 		// Other protocols need never send a line end, or an empty line.
 		case !httpguts.IsTokenRune(rune(head[0])), lineEnds && lines == 0 && !bytes.Contains(head, []byte("HTTP/1.")):
-			return malformed("no HTTP/1.0 or HTTP/1.1 in the first line")
+			return nil, malformed("no HTTP/1.0 or HTTP/1.1 in the first line")
 		case bytes.HasSuffix(head, []byte("\n\r\n")), bytes.HasSuffix(head, []byte("\n\n")):
-			return nil
+			return head, nil
 		case lineEnds:
 			lines++
 		}
 	}
-	return malformed("a header of more than 512 fields")
+	return nil, malformed("a header of more than 512 fields")
 }
 
+// readRequest leaves the Host header in Host, even beside a whole URL, where net/http would drop it.
 func (l *link) readRequest() (*http.Request, error) {
-	if err := l.awaitHead(); err != nil {
+	head, err := l.awaitHead()
+	if err != nil {
 		return nil, err
 	}
+	_, fields, _ := bytes.Cut(head, []byte("\n"))
+	header, _ := textproto.NewReader(bufio.NewReader(bytes.NewReader(fields))).ReadMIMEHeader() // a fault shows next
 	request, err := http.ReadRequest(l.in)
 	if errors.As(err, new(*url.Error)) {
 		return nil, malformed("an invalid URL, such as one with a stray %")
@@ -67,11 +72,12 @@ func (l *link) readRequest() (*http.Request, error) {
 	if err != nil || request.ProtoMajor != 1 || !hasValidNames(request.Header) {
 		return nil, errAmbiguous
 	}
+	request.Host = header.Get("Host")
 	return request, nil
 }
 
 func (l *link) readResponse(request *http.Request) (*http.Response, error) {
-	if err := l.awaitHead(); err != nil {
+	if _, err := l.awaitHead(); err != nil {
 		return nil, err
 	}
 	response, err := http.ReadResponse(l.in, request)

@@ -26,7 +26,6 @@ var forwarded = map[string]string{
 	"GET http://a.ok.test HTTP/1.0\n\n":                "GET /" + sentHead + "\r\n",
 	get("http://a.ok.test/%2f/../{%7E}|é?a;b=%zz&"):    "GET /%2f/../{%7E}|é?a;b=%zz&" + sentHead + "\r\n",
 	get("http://a.ok.test//evil.test/%2f?"):            "GET //evil.test/%2f?" + sentHead + "\r\n",
-	get("http://a.ok.test/", "Host: evil.test"):        "GET /" + sentHead + "\r\n",
 	get("http://a.ok.test/", "x-a: 1", "X-A: 2", " 3"): "GET /" + sentHead + "X-A: 1\r\nX-A: 2 3\r\n\r\n",
 	get("http://a.ok.test/", "Connection: a, Host", "A: 1", "TE: trailers", "Proxy-Connection: x", "Forwarded: y"): "" +
 		"GET /" + sentHead + "Forwarded: y\r\n\r\n",

@@ -86,11 +86,11 @@ func TestBodiesOnAKeptAliveConnection(t *testing.T) {
 		same(t, c.ask("ab"), "200 POST a.ok.test/ ab")
 		same(t, c.ask(get(base+"/", "Connection: Upgrade", "Upgrade: h2c")), "200 GET a.ok.test/ ")
 		_, _ = io.WriteString(c, "GET "+base+"/stream HTTP/1.0\r\n\r\n")
-		has(t, string(must(io.ReadAll(c.in))), "Connection: close\r\n\r\nGET a.ok.test/stream ")
+		has(t, string(must(io.ReadAll(c.in))), "Connection: close\r\n", "\r\n\r\nGET a.ok.test/stream ")
 	})
 }
 
-func TestEveryRequestMustNameAnAllowedHost(t *testing.T) {
+func TestEveryRequestMustNameTheSameHost(t *testing.T) {
 	bothWays(t, func(t *testing.T, r *rig, open func() client, base string) {
 		refused := map[string]string{
 			get("http://evil.test/", "Host: a.ok.test"):         "403 ",
@@ -98,12 +98,12 @@ func TestEveryRequestMustNameAnAllowedHost(t *testing.T) {
 			connect("evil.test:80"):                             "403 ",
 			get(base+"/", "Host: a.ok.test", "Host: evil.test"): "400 ",
 			chunked + "0\n\r\n" + get("/", "Host: evil.test"):   "400 ",
+			get(base+"/", "Host: evil.test"):                    "403 gojail: the Host header names evil.test:80",
+			get(base+"/", "Host: b.ok.test"):                    "403 ",
+			get(base+"/", "Host: a.ok.test:81"):                 "403 ",
+			get(base+"/", "Host: a.ok.test@evil.test"):          "400 ",
 		}
-		if base == "" { // with a whole URL, the Host header is replaced
-			refused[get("/", "Host: evil.test")] = "403 gojail: the Host header names evil.test:80"
-			refused[get("/", "Host: b.ok.test")] = "403 "
-			refused[get("/", "Host: a.ok.test:81")] = "403 "
-			refused[get("/", "Host: a.ok.test@evil.test")] = "400 "
+		if base == "" { // in a tunnel
 			refused[get("http://b.ok.test/")] = "403 gojail: the URL names b.ok.test:80"
 		}
 		for second, want := range refused {

@@ -9,9 +9,12 @@ import (
 	"strings"
 )
 
-// servePlain serves a request outside a tunnel. Its URL names the host: net/http has dropped the Host header.
+// servePlain serves a request outside a tunnel.
 func (s *session) servePlain(request *http.Request) error {
 	to, err := s.targetOf(request.URL)
+	if err == nil {
+		err = settleHost(request, to)
+	}
 	if err != nil {
 		return err
 	}
@@ -22,7 +25,6 @@ func (s *session) servePlain(request *http.Request) error {
 	if err != nil {
 		return err
 	}
-	request.Host = hostHeader(to)
 	// A pinned name is tunnelled instead: given its address in a URL, a proxy would replace the Host header.
 	e := exchange{session: s, to: to, request: request, toProxy: r.addresses == nil, unrecorded: true}
 	if e.toProxy {
@@ -38,7 +40,7 @@ func (s *session) servePlain(request *http.Request) error {
 
 // serveTunnelled serves a request inside a tunnel, on a new connection if server is nil.
 func (s *session) serveTunnelled(request *http.Request, r route, server *link) error {
-	host, err := s.tunnelledHost(request, r.target)
+	err := s.checkTunnelled(request, r.target)
 	if err != nil {
 		return err
 	}
@@ -48,27 +50,33 @@ func (s *session) serveTunnelled(request *http.Request, r route, server *link) e
 	if err != nil {
 		return failure(r.target, err)
 	}
-	request.Host = host
 	e := exchange{session: s, to: r.target, request: request, server: server}
 	return e.run()
 }
 
-// tunnelledHost returns the Host header to send, or refuses a request that names another host than its tunnel.
-func (s *session) tunnelledHost(request *http.Request, to target) (string, error) {
-	switch {
-	case strings.EqualFold(request.Method, http.MethodConnect):
-		return "", refusal(to, "CONNECT inside the tunnel to %s is refused: chain to a proxy with --upstream-proxy", to)
-	case request.URL.IsAbs():
-		named, err := s.targetOf(request.URL)
-		return hostHeader(to), cmp.Or(err, mismatch("URL", named, to))
-	case request.Host == "":
-		return hostHeader(to), nil
+func (s *session) checkTunnelled(request *http.Request, to target) error {
+	if strings.EqualFold(request.Method, http.MethodConnect) {
+		return refusal(to, "CONNECT inside the tunnel to %s is refused: chain to a proxy with --upstream-proxy", to)
 	}
-	named, err := parseRequested(request.Host)
-	return named.String(), cmp.Or(err, mismatch("Host header", named, to))
+	if request.URL.IsAbs() {
+		named, err := s.targetOf(request.URL)
+		if err := cmp.Or(err, mismatch("URL", named, to)); err != nil {
+			return err
+		}
+	}
+	return settleHost(request, to)
 }
 
-func hostHeader(to target) string { return strings.TrimSuffix(to.String(), ":80") }
+// settleHost gives a request the Host header to send, or refuses one that names another host than it goes to.
+func settleHost(request *http.Request, to target) error {
+	if request.Host == "" {
+		request.Host = strings.TrimSuffix(to.String(), ":80")
+		return nil
+	}
+	named, err := parseRequested(request.Host)
+	request.Host = named.String()
+	return cmp.Or(err, mismatch("Host header", named, to))
+}
 
 // targetOf reads the absolute URL that a proxy is asked for.
 func (s *session) targetOf(u *url.URL) (target, error) {

@@ -69,10 +69,13 @@ func (s *session) nextRequest() (*http.Request, error) {
 // stop is an error that ends a session, and that both the program and the user are told of.
 type stop struct {
 	to      target
-	status  int // of the HTTP answer; or 0 once it is too late for one
+	status  int // of the HTTP answer, or statusAlert; 0 once it is too late for one
 	allowed bool
 	reason  string
 }
+
+// statusAlert answers a TLS hello.
+const statusAlert = -1
 
 func (s *stop) Error() string { return s.reason }
 
@@ -94,7 +97,11 @@ func (s *session) report(stopped *stop) {
 		reason = stopped.to.String() + " had not answered when " + whyEnded(s.ctx)
 	}
 	s.log.add(Attempt{printable(stopped.to.host, maxName), stopped.to.port, stopped.allowed, reason})
-	if stopped.status != 0 {
+	// Only now is the program told, so that a step which then ends has the attempt in its own result.
+	if stopped.status == statusAlert {
+		const fatal, accessDenied = 2, 49
+		_, _ = s.client.Write([]byte{recordAlert, 3, 3, 0, 2, fatal, accessDenied})
+	} else if stopped.status != 0 {
 		// Of a refused tunnel, clients show only the status line.
 		text := "gojail: " + reason
 		answer := http.Response{

@@ -72,9 +72,7 @@ func (s *session) tunnelTLS(to target, server *link) error {
 			return err
 		}
 		if refused, ok := errors.AsType[*stop](s.checkHello(hello, to)); ok {
-			const fatal, accessDenied = 2, 49
-			_, _ = s.client.Write([]byte{recordAlert, 3, 3, 0, 2, fatal, accessDenied})
-			refused.status = 0
+			refused.status = statusAlert
 			return refused
 		}
 		if _, err := server.Write(records); err != nil {
