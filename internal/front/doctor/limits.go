@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/gojail/gojail/internal/sandbox/diagnose"
+	"github.com/gojail/gojail/internal/sandbox/pid1"
 	"github.com/gojail/gojail/jail"
 )
 
@@ -24,7 +25,11 @@ func (e *examination) cgroups() Check {
 }
 
 // firstChildIsKilled reports whether init had to fork twice, so that the program is not process 2.
+// It cannot tell where the runtime's threads have taken numbers in init.
 func (e *examination) firstChildIsKilled() bool {
+	if !pid1.SkipsRuntime() {
+		return false
+	}
 	result := e.shell("echo $$", jail.Limits{})
 	return succeeded(result) && result.Stdout != "2\n"
 }
@@ -80,7 +85,8 @@ func (e *examination) cpu() Check {
 	if result.Usage.CPUMS > 2*share*(elapsed+2*periodMS) {
 		return found(Failed, "a busy loop got %.0f ms of CPU in %.0f under --cpus %v", result.Usage.CPUMS, elapsed, share)
 	}
-	return found(OK, "a busy loop got %.0f ms of CPU in %.0f under --cpus %v (%s)", result.Usage.CPUMS, elapsed, share, result.EnforcedBy.CPU)
+	return found(OK, "a busy loop got %.0f ms of CPU in %.0f under --cpus %v (%s)",
+		result.Usage.CPUMS, elapsed, share, result.EnforcedBy.CPU)
 }
 
 func (e *examination) timeout() Check {

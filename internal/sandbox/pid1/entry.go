@@ -14,6 +14,9 @@ var (
 	initialStack uintptr // argc, argv, 0, envp, 0
 )
 
+// SkipsRuntime reports whether this binary has such an entry point, so that its inits never have a second thread.
+func SkipsRuntime() bool { return initialStack != 0 }
+
 //go:nosplit
 //go:norace
 func beforeRuntime() {
