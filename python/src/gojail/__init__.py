@@ -7,11 +7,11 @@
 `Pool` runs many jobs from a warm interpreter, and `Session` keeps state between steps.
 """
 
-from ._errors import Error, JobError
+from ._errors import Error
 from ._once import arun, run
 from ._pool import Pool
 from ._request import Job
-from ._result import Change, Connection, EnforcedBy, File, Result, Usage
+from ._result import Change, Connection, EnforcedBy, File, JobError, Result, Usage
 from ._session import Session
 
 __all__ = [

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from ._errors import JobError
+from ._errors import Error, printable
 
 
 @dataclass(frozen=True)
@@ -137,6 +137,17 @@ class Result:
             if text := getattr(self, name):
                 shown.append(f"{name}={text[:200]!r}{'...' if len(text) > 200 else ''}")
         return f"Result({', '.join(shown)})"
+
+
+class JobError(Error):
+    """What `Result.check` raises."""
+
+    def __init__(self, result: Result) -> None:
+        super().__init__(result)
+        self.result = result
+
+    def __str__(self) -> str:
+        return printable(self.result.explain())
 
 
 def _known(kind: Any, raw: Mapping[str, Any]) -> dict[str, Any]:

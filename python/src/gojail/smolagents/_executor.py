@@ -18,8 +18,8 @@ from smolagents.default_tools import FinalAnswerTool, PythonInterpreterTool
 from smolagents.local_python_executor import CodeOutput, InterpreterError, LocalPythonExecutor, PythonExecutor
 from smolagents.utils import MAX_LENGTH_TRUNCATE_CONTENT, truncate_content
 
-from .._errors import Error, JobError, printable
-from .._result import Result
+from .._errors import Error, printable
+from .._result import JobError, Result
 from .._session import Session
 from ._parcel import pack
 from ._values import decode
