@@ -6,7 +6,7 @@ PYTHON ?= python3
 BUILD = CGO_ENABLED=0 go build -trimpath
 LDFLAGS = -s -w -X main.version=$(VERSION)
 
-.PHONY: build install test test-python test-vm lint soak bench wheel dist clean
+.PHONY: build install test test-python test-vm test-vm-all test-walls lint soak bench wheel dist clean
 
 # Two builds of one program, in one file. The lean one starts fast, and carries the full one, which is linked
 # at other addresses (-T, -R). The entry points (-E) are described in internal/sandbox/pid1/entry.go.
@@ -39,6 +39,12 @@ test-python: build
 
 test-vm:
 	test/vm/run
+
+test-vm-all:
+	test/vm/run all
+
+test-walls:
+	go run ./test/mutate
 
 lint:
 	go vet -tags libseccomp,install ./...
