@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 
 	"golang.org/x/sys/unix"
 
@@ -40,10 +41,25 @@ func run(paths []string) error {
 		return err
 	}
 	// A gojail that is running keeps the file that it was started from.
-	if err := os.WriteFile(paths[2]+".new", joined, 0o777); err != nil {
+	if err := writeInPieces(paths[2]+".new", joined); err != nil {
 		return err
 	}
 	return os.Rename(paths[2]+".new", paths[2])
+}
+
+// writeInPieces leaves the page cache as installing would. One write would fill it with huge
+// folios, and a third more of the file would be resident in each run.
+func writeInPieces(name string, content []byte) error {
+	file, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o777)
+	if err != nil {
+		return err
+	}
+	for piece := range slices.Chunk(content, pageSize) {
+		if _, err := file.Write(piece); err != nil {
+			return errors.Join(err, file.Close())
+		}
+	}
+	return file.Close()
 }
 
 func join(lean, full []byte) ([]byte, error) {
