@@ -16,12 +16,14 @@ import (
 
 func (s *Spec) internal() plan.Spec {
 	own := Job{
-		Command: s.Command, Code: s.Code, Language: s.Language, Env: s.Env, Files: s.Files, Labels: s.Labels, Limits: s.Limits,
+		Command: s.Command, Code: s.Code, Language: s.Language, Env: s.Env, Files: s.Files, Labels: s.Labels,
+		Limits: s.Limits,
 	}
 	return plan.Spec{
 		Job: own.internal(), Python: s.Python, Preload: s.Preload, Dir: s.Dir, User: s.User,
 		Stdin: s.Stdin, Stdout: s.Stdout, Stderr: s.Stderr, Terminal: s.Terminal,
-		Volumes:   each(s.Volumes, func(v Volume) plan.Volume { return plan.Volume{Host: v.Host, Jail: v.Jail, Mode: string(v.Mode)} }),
+		Volumes: each(s.Volumes,
+			func(v Volume) plan.Volume { return plan.Volume{Host: v.Host, Jail: v.Jail, Mode: string(v.Mode)} }),
 		Tmpfs:     each(s.Tmpfs, func(t Tmpfs) plan.Tmpfs { return plan.Tmpfs(t) }),
 		OutputDir: s.OutputDir, LeaveFiles: s.LeaveFiles, Network: plan.Network(s.Network), Seccomp: plan.Seccomp(s.Seccomp),
 		RootFS: s.RootFS, Image: s.Image, Isolation: s.Isolation, Audit: s.Audit, Policy: s.Policy,

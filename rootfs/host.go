@@ -83,7 +83,8 @@ func appendHostPath(mounts []Mount, root, name string) []Mount {
 			return mounts
 		}
 	}
-	return append(mounts, Mount{Kind: Bind, Target: name, Source: root + name, IsFile: stat.Mode&unix.S_IFMT != unix.S_IFDIR})
+	return append(mounts,
+		Mount{Kind: Bind, Target: name, Source: root + name, IsFile: stat.Mode&unix.S_IFMT != unix.S_IFDIR})
 }
 
 func isExposed(name string) bool {

@@ -14,12 +14,14 @@ func madeUpFiles(o Options) []Mount {
 		group += "nogroup:x:" + gid + ":\n"
 	}
 	files := []Mount{
-		{Kind: File, Target: "/etc/hosts", Source: "127.0.0.1 localhost\n::1 localhost ip6-localhost\n127.0.1.1 " + o.Hostname + "\n"},
+		{Kind: File, Target: "/etc/hosts",
+			Source: "127.0.0.1 localhost\n::1 localhost ip6-localhost\n127.0.1.1 " + o.Hostname + "\n"},
 		// The C library counts processors here, and runtimes size their pools by its answer.
 		{Kind: File, Target: "/sys/devices/system/cpu/online", Source: "0-" + strconv.Itoa(o.CPUs-1) + "\n"},
 		{Kind: File, Target: "/etc/passwd", Source: passwd},
 		{Kind: File, Target: "/etc/group", Source: group},
-		{Kind: File, Target: "/etc/gitconfig", Source: "[user]\n\tname = nobody\n\temail = nobody@" + o.Hostname + ".invalid\n[safe]\n\tdirectory = *\n"},
+		{Kind: File, Target: "/etc/gitconfig",
+			Source: "[user]\n\tname = nobody\n\temail = nobody@" + o.Hostname + ".invalid\n[safe]\n\tdirectory = *\n"},
 	}
 	if o.Tree == "" {
 		return files
@@ -31,7 +33,8 @@ func madeUpFiles(o Options) []Mount {
 		if err != nil || Beneath(target, "/proc") || Beneath(target, "/dev") || Beneath(target, Home) {
 			continue
 		}
-		if file.Target = target; i < always || !exists(o.Tree+target) {
+		file.Target = target
+		if i < always || !exists(o.Tree+target) {
 			kept = append(kept, file)
 		}
 	}

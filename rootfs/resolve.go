@@ -26,7 +26,8 @@ func (l *Layout) followLinks(name string) (string, error) {
 			resolved = next
 			continue
 		}
-		if links++; links > maxLinks {
+		links++
+		if links > maxLinks {
 			return "", fmt.Errorf("%s leads through too many symbolic links: choose another path", name)
 		}
 		if path.IsAbs(target) {
@@ -68,7 +69,8 @@ func (l *Layout) checkMountPoint(m Mount) error {
 	case info.Mode()&os.ModeSymlink != 0:
 		return fmt.Errorf("cannot mount at %s: the host's %s is a symbolic link; choose another path", m.Target, host)
 	case info.IsDir() == m.IsFile:
-		return fmt.Errorf("cannot mount at %s: of it and the host's %s, one is a directory and the other is not", m.Target, host)
+		return fmt.Errorf("cannot mount at %s: of it and the host's %s, one is a directory and the other is not",
+			m.Target, host)
 	}
 	return nil
 }

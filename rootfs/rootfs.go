@@ -199,7 +199,8 @@ func (m Mount) CloneFlags() int {
 // ForNesting returns the layout of a jail in which others will be nested. The kernel mounts
 // a new proc only where an old one is wholly visible, and ID maps are written through it.
 func (l *Layout) ForNesting() Layout {
-	outer := Layout{Tree: l.Tree, Mounts: slices.DeleteFunc(slices.Clone(l.Mounts), func(m Mount) bool { return m.Kind == Mask })}
+	outer := Layout{Tree: l.Tree,
+		Mounts: slices.DeleteFunc(slices.Clone(l.Mounts), func(m Mount) bool { return m.Kind == Mask })}
 	for i, m := range outer.Mounts {
 		outer.Mounts[i].Writable = m.Writable || m.Kind == Proc
 	}

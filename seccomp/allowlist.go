@@ -76,7 +76,8 @@ func argumentRules() []Rule {
 		deny(unix.EPERM, "TIOCLINUX pastes into a console", "ioctl", intIs(1, unix.TIOCLINUX)),
 		deny(unix.EPERM, "a lease stalls whoever else opens the file", "fcntl", intIs(1, unix.F_SETLEASE)),
 		deny(unix.EPERM, "a delegation stalls whoever changes the file or directory", "fcntl", intIs(1, unix.F_SETDELEG)),
-		allow("personalities that only change what uname says", "personality", masked(0, math.MaxUint32&^(perLinux32|uname26), 0)),
+		allow("personalities that only change what uname says", "personality",
+			masked(0, math.MaxUint32&^(perLinux32|uname26), 0)),
 		allow("ask for the current personality", "personality", intIs(0, math.MaxUint32)),
 	}
 }
@@ -85,12 +86,14 @@ func argumentRules() []Rule {
 func socketRules() []Rule {
 	rules := []Rule{
 		allow("Unix sockets", "socket socketpair", intIs(0, unix.AF_UNIX)),
-		allow("NETLINK_ROUTE lists the interfaces, for getaddrinfo", "socket", intIs(0, unix.AF_NETLINK), intIs(2, unix.NETLINK_ROUTE)),
+		allow("NETLINK_ROUTE lists the interfaces, for getaddrinfo", "socket", intIs(0, unix.AF_NETLINK),
+			intIs(2, unix.NETLINK_ROUTE)),
 	}
 	// The two families differ in one bit. Types above SOCK_RAW select SCTP, DCCP or packet sockets with protocol 0.
 	inet := masked(0, math.MaxUint32&^(unix.AF_INET^unix.AF_INET6), unix.AF_INET)
 	plainType := masked(1, 0xf&^unix.SOCK_RAW, 0)
-	for _, protocol := range []uint64{unix.IPPROTO_IP, unix.IPPROTO_TCP, unix.IPPROTO_UDP, unix.IPPROTO_ICMP, unix.IPPROTO_ICMPV6} {
+	for _, protocol := range []uint64{unix.IPPROTO_IP, unix.IPPROTO_TCP, unix.IPPROTO_UDP, unix.IPPROTO_ICMP,
+		unix.IPPROTO_ICMPV6} {
 		rules = append(rules, allow("TCP, UDP and ICMP over IPv4 and IPv6", "socket", inet, plainType, intIs(2, protocol)))
 	}
 	return rules
@@ -102,8 +105,10 @@ func deniedCalls() []Rule {
 		hideClone3(),
 		deny(unix.EPERM, "large parts of the kernel with a record of exploits", ioUring+` bpf userfaultfd perf_event_open
 			add_key request_key keyctl vmsplice modify_ldt`),
-		deny(unix.EPERM, "reach into another process", "ptrace process_vm_readv process_vm_writev process_madvise pidfd_getfd kcmp"),
-		deny(unix.EPERM, "change or sidestep the jail's namespaces and mounts", nestingCalls+" setns chroot fspick open_tree_attr open_by_handle_at"),
+		deny(unix.EPERM, "reach into another process",
+			"ptrace process_vm_readv process_vm_writev process_madvise pidfd_getfd kcmp"),
+		deny(unix.EPERM, "change or sidestep the jail's namespaces and mounts",
+			nestingCalls+" setns chroot fspick open_tree_attr open_by_handle_at"),
 	}
 }
 

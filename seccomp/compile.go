@@ -97,7 +97,8 @@ func (g graph) search(spans []span) *node {
 		return spans[0].decision
 	}
 	middle := len(spans) / 2
-	return g.test(whole(offsetNumber), unix.BPF_JGE, spans[middle].first, g.search(spans[middle:]), g.search(spans[:middle]))
+	return g.test(whole(offsetNumber), unix.BPF_JGE, spans[middle].first, g.search(spans[middle:]),
+		g.search(spans[:middle]))
 }
 
 // firstMatch tries rules in order, given that the first `known` conditions of each hold.

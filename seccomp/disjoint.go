@@ -162,7 +162,8 @@ func (c Condition) patterns() []Condition {
 	}
 	// The values that first differ from c.Value at a given bit are all above it, or all below.
 	exact := masked(c.Index, math.MaxUint64, c.Value)
-	return slices.DeleteFunc(append(exact.negations(), exact), func(pattern Condition) bool { return !c.holds(pattern.ValueTwo) })
+	return slices.DeleteFunc(append(exact.negations(), exact),
+		func(pattern Condition) bool { return !c.holds(pattern.ValueTwo) })
 }
 
 func patternsOf(alternatives []Condition) (patterns []Condition) {

@@ -6,7 +6,8 @@ import "golang.org/x/sys/unix"
 func initGuards() []Rule {
 	return []Rule{
 		deny(unix.EPERM, "init's resource limits are not the program's business", "prlimit64", intIs(0, 1)),
-		deny(unix.EPERM, "set only one's own limits, as pid 0: the id of any of init's threads would reach init's", "prlimit64",
+		deny(unix.EPERM, "set only one's own limits, as pid 0: the id of any of init's threads would reach init's",
+			"prlimit64",
 			Condition{Index: 0, Op: OpNotEqual}, Condition{Index: 2, Op: OpNotEqual}),
 	}
 }

@@ -38,7 +38,8 @@ func newPolicy(a arch, options Options) (*policy, error) {
 			return nil, err
 		}
 	}
-	p.rules = append(p.rules, Rule{Names: slices.Clone(options.Allow), Action: ActAllow, Reason: "asked for with --allow-syscall"})
+	p.rules = append(p.rules,
+		Rule{Names: slices.Clone(options.Allow), Action: ActAllow, Reason: "asked for with --allow-syscall"})
 	if options.Template {
 		p.rules = append(p.rules, templateRule())
 	}

@@ -163,7 +163,8 @@ func (r *profileRule) parse(a arch) (Rule, error) {
 	if (r.Name == "") == (len(r.Names) == 0) {
 		return Rule{}, errors.New("give either name or names")
 	}
-	if rule.Names = r.Names; r.Name != "" {
+	rule.Names = r.Names
+	if r.Name != "" {
 		rule.Names = []string{r.Name}
 	}
 	for _, name := range rule.Names {
@@ -176,7 +177,8 @@ func (r *profileRule) parse(a arch) (Rule, error) {
 		case c.Index > 5:
 			return Rule{}, fmt.Errorf("argument index %d: a call has arguments 0 to 5", c.Index)
 		case c.Op.symbol() == "":
-			return Rule{}, fmt.Errorf("unknown op %s: use SCMP_CMP_EQ, _NE, _LT, _LE, _GT, _GE or _MASKED_EQ", quote(string(c.Op)))
+			return Rule{}, fmt.Errorf("unknown op %s: use SCMP_CMP_EQ, _NE, _LT, _LE, _GT, _GE or _MASKED_EQ",
+				quote(string(c.Op)))
 		case c.Op == OpMaskedEqual:
 			c.ValueTwo &= c.Value // as libseccomp does
 		case c.ValueTwo != 0:
@@ -201,7 +203,8 @@ func parseAction(action Action, errnoRet *uint, errnoName string) (Rule, error) 
 	case "":
 		return Rule{}, errors.New("the action is missing: give one such as SCMP_ACT_ALLOW or SCMP_ACT_ERRNO")
 	default:
-		return Rule{}, fmt.Errorf("unknown action %s: use one such as SCMP_ACT_ALLOW or SCMP_ACT_ERRNO", quote(string(action)))
+		return Rule{}, fmt.Errorf("unknown action %s: use one such as SCMP_ACT_ALLOW or SCMP_ACT_ERRNO",
+			quote(string(action)))
 	}
 }
 
@@ -210,7 +213,8 @@ func parseErrno(number *uint, name string) (syscall.Errno, error) {
 	switch {
 	case name != "":
 		for errno := range syscall.Errno(maxErrno + 1) {
-			if name == unix.ErrnoName(errno) || name == strconv.Itoa(int(errno)) || name == "EOPNOTSUPP" && errno == unix.EOPNOTSUPP {
+			if name == unix.ErrnoName(errno) || name == strconv.Itoa(int(errno)) ||
+				name == "EOPNOTSUPP" && errno == unix.EOPNOTSUPP {
 				return errno, nil
 			}
 		}

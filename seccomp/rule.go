@@ -58,7 +58,8 @@ type Rule struct {
 func (r Rule) String() string {
 	text := strings.ToLower(strings.TrimPrefix(string(r.Action), "SCMP_ACT_"))
 	if r.Action == ActErrno {
-		if text = unix.ErrnoName(r.Errno); text == "" {
+		text = unix.ErrnoName(r.Errno)
+		if text == "" {
 			text = fmt.Sprintf("errno %d", r.Errno)
 		}
 	}

@@ -70,7 +70,8 @@ func (a agent) run(ctx context.Context, reply string) (jail.Result, error) {
 func describe(result jail.Result) string {
 	text := fmt.Sprintf("That failed: %s, exit code %d.\n", result.Status, result.ExitCode)
 	for _, part := range [][2]string{
-		{"reason", result.Message}, {"stdout", result.Stdout}, {"stderr", result.Stderr}, {"hints", strings.Join(result.Hints, "\n")},
+		{"reason", result.Message}, {"stdout", result.Stdout}, {"stderr", result.Stderr},
+		{"hints", strings.Join(result.Hints, "\n")},
 	} {
 		if content := strings.TrimSpace(part[1]); content != "" {
 			text += part[0] + ":\n" + content[max(len(content)-maxFeedback, 0):] + "\n"

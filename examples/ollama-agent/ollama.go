@@ -30,7 +30,8 @@ func (o ollama) chat(ctx context.Context, history []message) (message, error) {
 	if err != nil {
 		return message{}, err
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, strings.TrimRight(o.url, "/")+"/api/chat", bytes.NewReader(body))
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, strings.TrimRight(o.url, "/")+"/api/chat",
+		bytes.NewReader(body))
 	if err != nil {
 		return message{}, fmt.Errorf("-url must be such as %s: %w", defaultURL, err)
 	}

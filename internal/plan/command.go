@@ -115,7 +115,8 @@ func (p *Planner) find(name string, plan *Plan) (none interp.Installation, _ err
 	switch {
 	case errors.Is(err, interp.ErrNotFound):
 		if info, err := os.Stat(name); isPath && p.Shared == nil && err == nil && info.Mode().IsRegular() {
-			return none, fmt.Errorf("%w %s: %w; chmod +x it, or name its interpreter before it", fault.ErrNotExecutable, name, os.ErrPermission)
+			return none, fmt.Errorf("%w %s: %w; chmod +x it, or name its interpreter before it",
+				fault.ErrNotExecutable, name, os.ErrPermission)
 		}
 		return none, nil
 	case err != nil:

@@ -102,7 +102,8 @@ func lastOfEachName(env []string) []string {
 // and on a big one run into the limits before doing any work.
 func appendRuntimeLimits(env []string, limits Limits) []string {
 	processors, mebibytes := strconv.Itoa(limits.processors()), limits.Memory>>20
-	for _, name := range [...]string{"OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "PYTHON_CPU_COUNT", "GOMAXPROCS", "RAYON_NUM_THREADS"} {
+	for _, name := range [...]string{"OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "PYTHON_CPU_COUNT", "GOMAXPROCS",
+		"RAYON_NUM_THREADS"} {
 		env = append(env, name+"="+processors)
 	}
 	return append(env, "NODE_OPTIONS=--max-old-space-size="+strconv.FormatInt(max(mebibytes*5/8, 16), 10)+

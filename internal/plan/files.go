@@ -31,7 +31,8 @@ func (p *Planner) planFiles(files map[string][]byte) ([]sandbox.File, error) {
 		}
 		total += int64(len(content))
 		if total > room {
-			return nil, fault.Invalid("the files do not fit in the %d bytes of /tmp: raise --tmpfs /tmp:size=, or use a volume", room)
+			return nil, fault.Invalid("the files do not fit in the %d bytes of /tmp: raise --tmpfs /tmp:size=, or use a volume",
+				room)
 		}
 		taken[target], planned = true, append(planned, sandbox.File{Path: target, Content: content})
 	}
@@ -57,7 +58,8 @@ func (p *Planner) placeFile(name string) (string, error) {
 		target = path.Clean(name)
 	}
 	if !rootfs.Beneath(target, rootfs.Home) || !isJailPath(target) || target == rootfs.Output || p.InVolume(target) {
-		return "", fault.Invalid("the file name %q is not that of a file of its own in /tmp: give one such as data/in.csv", name)
+		return "", fault.Invalid("the file name %q is not that of a file of its own in /tmp: give one such as data/in.csv",
+			name)
 	}
 	return target, nil
 }

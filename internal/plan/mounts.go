@@ -22,7 +22,8 @@ import (
 func (p *Planner) planMounts() error {
 	spec := &p.Spec
 	if n := len(spec.Tmpfs) + len(spec.Volumes); n > maxMounts {
-		return fault.Invalid("%d volumes and tmpfs mounts are too many: the limit is %d; mount a directory that holds them", n, maxMounts)
+		return fault.Invalid("%d volumes and tmpfs mounts are too many: the limit is %d; mount a directory that holds them",
+			n, maxMounts)
 	}
 	var mounts []rootfs.Mount
 	for _, tmpfs := range spec.Tmpfs {
@@ -42,7 +43,8 @@ func (p *Planner) planMounts() error {
 			return err
 		}
 		if m.Target == rootfs.Output && spec.OutputDir != "" {
-			return fault.Invalid("--output has nothing to copy when a volume is mounted at %s: use one of the two", rootfs.Output)
+			return fault.Invalid("--output has nothing to copy when a volume is mounted at %s: use one of the two",
+				rootfs.Output)
 		}
 		mounts = append(mounts, m)
 	}
@@ -114,7 +116,8 @@ func volumeMount(volume Volume, scratchSize int64) (rootfs.Mount, error) {
 	m := privateBind(source, path.Clean(volume.Jail), info)
 	switch {
 	case !isJailPath(volume.Jail):
-		return m, fault.Invalid("volume %s: the path in the jail, %q, must be absolute, as in /work", volume.Host, volume.Jail)
+		return m, fault.Invalid("volume %s: the path in the jail, %q, must be absolute, as in /work",
+			volume.Host, volume.Jail)
 	case m.IsFile && !info.Mode().IsRegular():
 		return m, fault.Invalid("volume %s is a socket, FIFO or device, which would lead out of the jail: mount only files and directories", volume.Host)
 	}
@@ -130,7 +133,8 @@ func volumeMount(volume Volume, scratchSize int64) (rootfs.Mount, error) {
 	case CopyOnWrite:
 		m.Kind, m.Writable, m.Size, m.Mode = rootfs.Overlay, true, scratchSize, int(info.Mode().Perm())
 		if m.IsFile && info.Size() >= scratchSize {
-			return m, fault.Invalid("volume %s is copied to make it cow, and does not fit in %s: raise --tmpfs /tmp:size=", volume.Host, units.FormatSize(scratchSize))
+			return m, fault.Invalid("volume %s is copied to make it cow, and does not fit in %s: raise --tmpfs /tmp:size=",
+				volume.Host, units.FormatSize(scratchSize))
 		}
 		return m, refuseSubmounts("the cow volume", source)
 	default:
@@ -150,7 +154,8 @@ func refuseSubmounts(what, dir string) error {
 	for line := range strings.Lines(string(table)) {
 		fields := strings.Split(line, " ")
 		if len(fields) > mountPoint && rootfs.Beneath(unescape.Replace(fields[mountPoint]), dir) {
-			return fault.Invalid("%s %s has a mount beneath it, at %s: unmount that, or choose a directory without one", what, dir, fields[mountPoint])
+			return fault.Invalid("%s %s has a mount beneath it, at %s: unmount that, or choose a directory without one",
+				what, dir, fields[mountPoint])
 		}
 	}
 	return nil
@@ -165,7 +170,8 @@ func HostPath(what, name string) (string, fs.FileInfo, error) {
 	resolved, err := filepath.EvalSymlinks(name)
 	if err == nil && !filepath.IsAbs(resolved) {
 		var dir string
-		if dir, err = os.Getwd(); err == nil {
+		dir, err = os.Getwd()
+		if err == nil {
 			resolved, err = filepath.EvalSymlinks(dir + "/" + resolved)
 		}
 	}

@@ -182,7 +182,8 @@ func (p *Planner) Share() (err error) {
 	if s := &p.Spec; s.Stdin != nil || s.Stdout != nil || s.Stderr != nil || len(s.Command) > 0 || s.Code != "" {
 		return fault.Invalid("the Spec of a pool or session takes no Command, Code or streams: those belong to each Job")
 	}
-	if p.sharedPython, err = p.findPython(); err != nil && p.Spec.Python != "" {
+	p.sharedPython, err = p.findPython()
+	if err != nil && p.Spec.Python != "" {
 		return err
 	}
 	if p.Shared, err = p.planBox(p.Spec.Limits, p.sharedPython); err != nil {

@@ -34,7 +34,8 @@ func (r *Run) addHints(outcome sandbox.Outcome, err error) {
 	}
 	if result.Stdout.Truncated && spec.Stdout == nil || result.Stderr.Truncated && spec.Stderr == nil {
 		limit := r.plan.Job.Limits.MaxOutput
-		result.Hint("the output was cut at %s; raise that with --max-output %s", units.FormatSize(limit), units.FlagSize(min(4*limit, plan.MaxCapture)))
+		result.Hint("the output was cut at %s; raise that with --max-output %s",
+			units.FormatSize(limit), units.FlagSize(min(4*limit, plan.MaxCapture)))
 	}
 	if result.ExitCode == 0 {
 		return
@@ -64,7 +65,8 @@ func (r *Run) hintAtWalls(outcome sandbox.Outcome) {
 			if m.Kind == rootfs.Overlay {
 				flag = rootfs.Home // whose size it takes
 			}
-			result.Hint("%s holds %s at most; raise that with --tmpfs %s:size=%s", m.Target, units.FormatSize(m.Size), flag, units.FlagSize(2*m.Size))
+			result.Hint("%s holds %s at most; raise that with --tmpfs %s:size=%s",
+				m.Target, units.FormatSize(m.Size), flag, units.FlagSize(2*m.Size))
 		}
 	}
 	if r.planner.HasVolume(plan.CopyOnWrite) && says("Input/output error") {
@@ -86,7 +88,8 @@ func (r *Run) hintAtWalls(outcome sandbox.Outcome) {
 		result.Hint("the seccomp filter may have denied a system call: --trace-denied names it")
 	}
 	if says("JavaScript heap out of memory", "java.lang.OutOfMemoryError") {
-		result.Hint("the heap is sized by the memory limit; raise it with --memory %s", units.FlagSize(2*r.plan.Job.Limits.Memory))
+		result.Hint("the heap is sized by the memory limit; raise it with --memory %s",
+			units.FlagSize(2*r.plan.Job.Limits.Memory))
 	}
 }
 
@@ -99,9 +102,11 @@ func (r *Run) hintAtMissingProgram() {
 	inJail := func(candidate string) bool { return r.plan.Box.Root.Has(r.planner.JailPath(candidate)) }
 	switch {
 	case slices.ContainsFunc(r.plan.Program.Paths, inJail):
-		r.Result.Hint("%s is there, but is not executable, or the interpreter or loader that it names is not in the jail", name)
+		r.Result.Hint("%s is there, but is not executable, or the interpreter or loader that it names is not in the jail",
+			name)
 	case strings.Contains(name, " ") && len(r.plan.Program.Args) == 1:
-		r.Result.Hint("the command is a single word with spaces in it; for a shell to split it, use: sh -c %.200s", shellquote.Word(name))
+		r.Result.Hint("the command is a single word with spaces in it; for a shell to split it, use: sh -c %.200s",
+			shellquote.Word(name))
 	case strings.Contains(name, "=") && !strings.Contains(name, "/"):
 		r.Result.Hint("set a variable with -e NAME=VALUE, before the --")
 	case r.planner.Shared == nil && strings.Contains(name, "/"):

@@ -130,7 +130,8 @@ func (r *Run) judge(ctx context.Context, outcome sandbox.Outcome) (err error) {
 
 func (r *Run) concludeOutOfMemory() {
 	limit := r.plan.Job.Limits.Memory
-	r.Result.conclude(statusOutOfMemory, exitKilled, "out of memory: the program passed its %s limit", units.FormatSize(limit))
+	r.Result.conclude(statusOutOfMemory, exitKilled, "out of memory: the program passed its %s limit",
+		units.FormatSize(limit))
 	peak := r.Result.Usage.PeakMemoryBytes
 	if peak > 0 && peak < limit/2 && r.Result.EnforcedBy.Memory == "cgroup1" {
 		r.Result.Message = "out of memory: the host, or a cgroup above the jail, " +

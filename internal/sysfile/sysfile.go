@@ -27,7 +27,8 @@ func Open(dir int, name string, flags int) (int, error) {
 
 // Pin returns an O_PATH descriptor for a path that must have no symbolic link in it.
 func Pin(name string) (int, error) {
-	return unix.Openat2(unix.AT_FDCWD, name, &unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS})
+	return unix.Openat2(unix.AT_FDCWD, name,
+		&unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS})
 }
 
 // Read returns the content of a file that the kernel hands over in as few reads as fit.
@@ -43,7 +44,8 @@ func Read(dir int, name string) (string, error) {
 		if err != nil {
 			return "", &os.PathError{Op: "read", Path: name, Err: err}
 		}
-		if content = content[:len(content)+n]; len(content) < cap(content) {
+		content = content[:len(content)+n]
+		if len(content) < cap(content) {
 			return string(content), nil
 		}
 	}
@@ -57,7 +59,8 @@ func Write(dir int, name, value string) error {
 	}
 	defer unix.Close(fd)
 	for {
-		if _, err = unix.Write(fd, []byte(value)); err == nil {
+		_, err = unix.Write(fd, []byte(value))
+		if err == nil {
 			return nil
 		} else if !errors.Is(err, unix.EINTR) {
 			return &os.PathError{Op: "write " + strconv.Quote(value) + " to", Path: name, Err: err}

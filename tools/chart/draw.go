@@ -43,7 +43,8 @@ text.ours { font-weight: 600 }
 `
 
 func draw(report bench.Report) string {
-	rows := slices.SortedFunc(slices.Values(report.Startup), func(a, b bench.Latency) int { return cmp.Compare(a.P50, b.P50) })
+	rows := slices.SortedFunc(slices.Values(report.Startup),
+		func(a, b bench.Latency) int { return cmp.Compare(a.P50, b.P50) })
 	height := firstRow + len(rows)*rowStep + 4
 	title := fmt.Sprintf("Time to run %.40s, whole process (median; shorter is better)", strings.Join(report.Command, " "))
 	conditions := report.Host.String()
@@ -68,7 +69,8 @@ func draw(report bench.Report) string {
 		}
 		length := max(1, min(row.P50/end, 1)*barWidth)
 		text(margin, y+15, class, row.Name)
-		fmt.Fprintf(&svg, `<rect x="%d" y="%d" width="%.1f" height="%d" rx="2" class="%s"/>`+"\n", barLeft, y, length, barHeight, class)
+		fmt.Fprintf(&svg, `<rect x="%d" y="%d" width="%.1f" height="%d" rx="2" class="%s"/>`+"\n", barLeft, y, length,
+			barHeight, class)
 		if row.P50 > end {
 			fmt.Fprintf(&svg, `<path d="M%d %d h6 l-8 %d h-6 z" class="cut"/>`+"\n", barLeft+barWidth-20, y, barHeight)
 		}

@@ -108,7 +108,8 @@ func (s *Server) joinSession(name string) (earlier <-chan struct{}, done func())
 	return earlier, func() {
 		s.ordering.Lock()
 		defer s.ordering.Unlock()
-		if close(own); s.lastStep[name] == own {
+		close(own)
+		if s.lastStep[name] == own {
 			delete(s.lastStep, name)
 		}
 	}

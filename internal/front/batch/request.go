@@ -27,7 +27,8 @@ type request struct {
 // maxMembers bounds each object and list in a request.
 const maxMembers = 4096
 
-var fieldNames = [...]string{"id", "command", "code", "language", "stdin", "stdin_base64", "env", "files", "files_base64", "labels", "limits", "session", "close"}
+var fieldNames = [...]string{"id", "command", "code", "language", "stdin", "stdin_base64", "env", "files",
+	"files_base64", "labels", "limits", "session", "close"}
 
 func parseRequest(l line) (r request, err error) {
 	fields, err := splitObject(l.text)
@@ -46,7 +47,8 @@ func parseRequest(l line) (r request, err error) {
 	dropNulls(fields)
 	for _, name := range slices.Sorted(maps.Keys(fields)) {
 		if !slices.Contains(fieldNames[:], name) {
-			return r, fmt.Errorf("the field %.60q is unknown%s; the fields are %s", name, options.DidYouMean("", name, fieldNames[:]), strings.Join(fieldNames[:], ", "))
+			return r, fmt.Errorf("the field %.60q is unknown%s; the fields are %s",
+				name, options.DidYouMean("", name, fieldNames[:]), strings.Join(fieldNames[:], ", "))
 		}
 		if err := r.set(name, fields[name]); err != nil {
 			return r, fmt.Errorf("%s: %w", name, err)
@@ -110,7 +112,8 @@ func (r *request) set(name string, value json.RawMessage) (err error) {
 		err = unmarshal(value, &job.Language, "a string")
 		job.Language = strings.TrimSpace(job.Language)
 	case "session":
-		if job.Session, err = scalar(value); err == nil && job.Session == "" {
+		job.Session, err = scalar(value)
+		if err == nil && job.Session == "" {
 			err = errors.New("it must be a name, not empty")
 		}
 	case "close":

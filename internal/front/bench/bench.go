@@ -127,7 +127,8 @@ func (o *Options) complete() error {
 func checkNames(flag string, given, known []string) error {
 	for _, name := range given {
 		if !slices.Contains(known, name) {
-			return fmt.Errorf("%s: %.40q is unknown%s; choose from %s", flag, name, options.DidYouMean("", name, known), strings.Join(known, ", "))
+			return fmt.Errorf("%s: %.40q is unknown%s; choose from %s",
+				flag, name, options.DidYouMean("", name, known), strings.Join(known, ", "))
 		}
 	}
 	return nil

@@ -106,7 +106,8 @@ func (s *session) gojail(ctx context.Context, name, binary string, spec jail.Spe
 	if spec.Isolation != "" {
 		walls = "gVisor's kernel"
 	}
-	limits := fmt.Sprintf("memory (%s), pids (%s) and CPU (%s) limits", result.EnforcedBy.Memory, result.EnforcedBy.Pids, result.EnforcedBy.CPU)
+	limits := fmt.Sprintf("memory (%s), pids (%s) and CPU (%s) limits",
+		result.EnforcedBy.Memory, result.EnforcedBy.Pids, result.EnforcedBy.CPU)
 	if by := result.EnforcedBy; by.Memory == by.Pids && by.Pids == by.CPU {
 		limits = "memory, pids and CPU limits (" + by.Memory + ")"
 	}

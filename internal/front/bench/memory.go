@@ -54,7 +54,8 @@ func (c contender) weigh(ctx context.Context) (memory Memory, err error) {
 		defer say.Close()
 		_, unsaid := say.WriteString("\n")
 		_, unheard := io.ReadFull(hear, make([]byte, 1))
-		if noEcho = errors.Join(unsaid, unheard); noEcho == nil {
+		noEcho = errors.Join(unsaid, unheard)
+		if noEcho == nil {
 			sleep(ctx, 20*time.Millisecond) // for helpers of the set-up to exit
 			memory = weighTree(pid, "cat")
 		}

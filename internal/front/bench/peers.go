@@ -52,7 +52,8 @@ func (s *session) enter(ctx context.Context, p peer) (c contender, err error) {
 		return c, err
 	}
 	for _, limits := range slices.Compact([]*cgroupPlace{findCgroupPlace(), nil}) {
-		if c, err = p.configure(s, ctx, program, limits); err == nil {
+		c, err = p.configure(s, ctx, program, limits)
+		if err == nil {
 			err = c.try(ctx, s.Command)
 		}
 		if err == nil {
@@ -118,7 +119,8 @@ func (*session) bubblewrap(_ context.Context, program string, _ *cgroupPlace) (c
 	for _, path := range present("/etc/ld.so.cache", "/etc/alternatives", "/etc/ssl/certs") {
 		flags += " --ro-bind " + path + " " + path
 	}
-	flags += " --proc /proc --dev /dev --size " + tmpfsSize + " --tmpfs /tmp --size " + tmpfsSize + " --tmpfs /dev/shm --remount-ro /"
+	flags += " --proc /proc --dev /dev --size " + tmpfsSize + " --tmpfs /tmp --size " + tmpfsSize +
+		" --tmpfs /dev/shm --remount-ro /"
 	return contender{
 		name: "bubblewrap", enforces: "namespaces; no seccomp, no limits",
 		wrap: after(append([]string{program}, strings.Fields(flags)...)),
@@ -136,12 +138,14 @@ func (*session) nsjail(_ context.Context, program string, limits *cgroupPlace) (
 	}
 	argv := append([]string{program}, strings.Fields(flags)...)
 	if limits != nil && limits.v1 != nil {
-		argv = append(argv, "--cgroup_mem_parent", "."+limits.v1["memory"], "--cgroup_pids_parent", "."+limits.v1["pids"], "--cgroup_cpu_parent", "."+limits.v1["cpu"])
+		argv = append(argv, "--cgroup_mem_parent", "."+limits.v1["memory"], "--cgroup_pids_parent", "."+limits.v1["pids"],
+			"--cgroup_cpu_parent", "."+limits.v1["cpu"])
 	} else if limits != nil {
 		argv = append(argv, "--use_cgroupv2", "--cgroupv2_mount", path.Join("/sys/fs/cgroup", limits.v2))
 	}
 	argv = append(argv, "--seccomp_string", "ERRNO(1) { "+strings.Join(deniedCalls(), ", ")+" } DEFAULT ALLOW", "--")
-	return contender{name: "nsjail", enforces: "namespaces, a short seccomp denylist, " + limits.String() + ", timeout", wrap: after(argv)}, nil
+	return contender{name: "nsjail", enforces: "namespaces, a short seccomp denylist, " + limits.String() + ", timeout",
+		wrap: after(argv)}, nil
 }
 
 func (s *session) gvisor(ctx context.Context, _ string, _ *cgroupPlace) (contender, error) {

@@ -89,7 +89,8 @@ func (p process) start(attributes *os.ProcAttr) (child *os.Process, err error) {
 	var forking sync.WaitGroup
 	forking.Go(func() {
 		runtime.LockOSThread()
-		if err = unix.SchedSetaffinity(0, p.processors); err == nil {
+		err = unix.SchedSetaffinity(0, p.processors)
+		if err == nil {
 			child, err = os.StartProcess(p.argv[0], p.argv, attributes)
 		}
 	})

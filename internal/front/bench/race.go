@@ -33,7 +33,8 @@ const minRounds = 3
 
 // newRace has the rounds that were asked for, or else the usual ones within the budget.
 func (s *session) newRace(step string, usualRounds int, budget time.Duration) race {
-	r := race{rounds: usualRounds, warmUps: 3, budget: budget, pause: s.Gap, progress: func(done float64) { s.Progress(step, done) }}
+	r := race{rounds: usualRounds, warmUps: 3, budget: budget, pause: s.Gap,
+		progress: func(done float64) { s.Progress(step, done) }}
 	if s.Runs > 0 {
 		r.rounds, r.budget = s.Runs, 0
 	} else if s.Gap > 0 {

@@ -17,7 +17,8 @@ import (
 
 func (s *session) runc(_ context.Context, program string, limits *cgroupPlace) (contender, error) {
 	r, err := s.newRuntime([]string{program}, limits, os.Geteuid() != 0)
-	return contender{name: "runc", enforces: "namespaces, a short seccomp denylist, " + limits.String(), every: slow, wrap: r.wrap}, err
+	return contender{name: "runc", enforces: "namespaces, a short seccomp denylist, " + limits.String(), every: slow,
+		wrap: r.wrap}, err
 }
 
 func (s *session) runsc(_ context.Context, program string, limits *cgroupPlace) (contender, error) {
@@ -46,7 +47,8 @@ func (s *session) newRuntime(argv []string, limits *cgroupPlace, userNamespace b
 	if err != nil {
 		return nil, err
 	}
-	r := &ociRuntime{argv: append(argv, "--root", filepath.Join(dir, "state")), dir: dir, limits: limits, userNamespace: userNamespace}
+	r := &ociRuntime{argv: append(argv, "--root", filepath.Join(dir, "state")), dir: dir, limits: limits,
+		userNamespace: userNamespace}
 	s.undo = append(s.undo, r.removeContainers)
 	for _, name := range [...]string{"usr", "proc", "dev", "tmp", "etc"} {
 		err = errors.Join(err, os.MkdirAll(filepath.Join(dir, "root", name), 0o755))
@@ -55,7 +57,8 @@ func (s *session) newRuntime(argv []string, limits *cgroupPlace, userNamespace b
 		err = errors.Join(err, os.Symlink("usr/"+name, filepath.Join(dir, "root", name)))
 	}
 	// Whatever the umask; and runc gives a tmpfs the mode of its mount point.
-	return r, errors.Join(err, os.Chmod(filepath.Join(dir, "root"), 0o755), os.Chmod(filepath.Join(dir, "root/tmp"), 0o777|os.ModeSticky))
+	return r, errors.Join(err, os.Chmod(filepath.Join(dir, "root"), 0o755),
+		os.Chmod(filepath.Join(dir, "root/tmp"), 0o777|os.ModeSticky))
 }
 
 // wrap writes a bundle for each run, since each needs a cgroup of its own. That is not timed.
@@ -81,7 +84,8 @@ func (r *ociRuntime) config(id string, command []string) any {
 		{"destination": "/usr", "type": "bind", "source": "/usr", "options": []string{"rbind", "ro"}},
 	}
 	for _, dir := range [...]string{"/tmp", "/dev/shm"} {
-		mounts = append(mounts, object{"destination": dir, "type": "tmpfs", "source": "tmpfs", "options": []string{"mode=1777", "size=" + tmpfsSize}})
+		mounts = append(mounts, object{"destination": dir, "type": "tmpfs", "source": "tmpfs",
+			"options": []string{"mode=1777", "size=" + tmpfsSize}})
 	}
 	namespaces := []object{{"type": "mount"}, {"type": "pid"}, {"type": "network"}, {"type": "ipc"}, {"type": "uts"}}
 	linux := object{"seccomp": object{
@@ -101,11 +105,13 @@ func (r *ociRuntime) config(id string, command []string) any {
 	if r.limits != nil {
 		linux["cgroupsPath"] = path.Join(r.limits.v2, id) // on v1 it is relative: under this process's own
 		linux["resources"] = object{
-			"memory": object{"limit": memoryLimit}, "pids": object{"limit": pidsLimit}, "cpu": object{"quota": 100_000, "period": 100_000},
+			"memory": object{"limit": memoryLimit}, "pids": object{"limit": pidsLimit},
+			"cpu": object{"quota": 100_000, "period": 100_000},
 		}
 	}
 	return object{
-		"ociVersion": "1.0.2", "root": object{"path": filepath.Join(r.dir, "root"), "readonly": true}, "mounts": mounts, "linux": linux,
+		"ociVersion": "1.0.2", "root": object{"path": filepath.Join(r.dir, "root"), "readonly": true}, "mounts": mounts,
+		"linux": linux,
 		"process": object{
 			"args": command, "cwd": "/tmp", "env": []string{"PATH=/usr/bin"}, "user": object{"uid": user, "gid": user},
 			"noNewPrivileges": true, "capabilities": object{},
@@ -123,7 +129,8 @@ func (r *ociRuntime) removeContainers() (err error) {
 		if !exists(entry) || id == "" {
 			continue
 		}
-		if _, failed := (process{argv: slices.Concat(r.argv, []string{"delete", "--force", id})}).run(context.Background()); failed != nil {
+		if _, failed := (process{argv: slices.Concat(r.argv,
+			[]string{"delete", "--force", id})}).run(context.Background()); failed != nil {
 			err = errors.Join(err, fmt.Errorf("cannot delete the container %s: %w", id, failed))
 		}
 	}

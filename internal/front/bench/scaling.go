@@ -39,9 +39,10 @@ func (s *session) measureScaling(ctx context.Context) error {
 	jobs := min(cmp.Or(s.Runs, jobsPerBatch), jobsPerBatch)
 	var batches []*entrant
 	for _, count := range [...]int{1, 2} {
-		batches = append(batches, &entrant{name: "a batch on " + strconv.Itoa(count), run: func(ctx context.Context) (time.Duration, error) {
-			return s.runBatch(ctx, python.Path, jobs, firstProcessors(allowed, count))
-		}})
+		batches = append(batches,
+			&entrant{name: "a batch on " + strconv.Itoa(count), run: func(ctx context.Context) (time.Duration, error) {
+				return s.runBatch(ctx, python.Path, jobs, firstProcessors(allowed, count))
+			}})
 	}
 	race := s.newRace(name, minRounds, 0)
 	race.warmUps, race.pause = 0, 0
@@ -54,7 +55,8 @@ func (s *session) measureScaling(ctx context.Context) error {
 	one := summarize(batches[0].times)
 	for i, batch := range batches {
 		times := summarize(batch.times)
-		s.report.Scaling = append(s.report.Scaling, Scaling{i + 1, jobs * times.Runs, ratio(float64(jobs)*1000, times.Mean), ratio(one.Mean, times.Mean)})
+		s.report.Scaling = append(s.report.Scaling,
+			Scaling{i + 1, jobs * times.Runs, ratio(float64(jobs)*1000, times.Mean), ratio(one.Mean, times.Mean)})
 	}
 	return nil
 }
@@ -72,7 +74,8 @@ func firstProcessors(allowed unix.CPUSet, count int) *unix.CPUSet {
 // runBatch checks every job's answer, once the clock has stopped.
 func (s *session) runBatch(ctx context.Context, python string, jobs int, processors *unix.CPUSet) (time.Duration, error) {
 	requests := filepath.Join(s.dir, "requests")
-	if err := os.WriteFile(requests, []byte(strings.Repeat(`{"id": 0, "code": "`+plainCode+"\"}\n", jobs)), 0o600); err != nil {
+	if err := os.WriteFile(requests, []byte(strings.Repeat(`{"id": 0, "code": "`+plainCode+"\"}\n", jobs)),
+		0o600); err != nil {
 		return 0, err
 	}
 	stdin, err := os.Open(requests)

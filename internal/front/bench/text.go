@@ -14,7 +14,8 @@ import (
 func (r Report) Text() string {
 	var text strings.Builder
 	text.WriteString(printable.Line(r.Host.String()) + "\n")
-	for _, t := range []table{r.startupTable(), r.histogram(), r.phaseTable(), r.throughputTable(), r.memoryTable(), r.warmTable(), r.scalingTable(), r.wallTable(), r.skippedTable()} {
+	for _, t := range []table{r.startupTable(), r.histogram(), r.phaseTable(), r.throughputTable(), r.memoryTable(),
+		r.warmTable(), r.scalingTable(), r.wallTable(), r.skippedTable()} {
 		if len(t.rows) == 0 {
 			continue
 		}
@@ -128,9 +129,11 @@ func (r Report) throughputTable() table {
 }
 
 func (r Report) memoryTable() table {
-	t := table{title: "Memory of the sandbox's own processes together", header: []string{"", "processes", "peak resident", "shared pages split"}}
+	t := table{title: "Memory of the sandbox's own processes together",
+		header: []string{"", "processes", "peak resident", "shared pages split"}}
 	for _, m := range r.Memory {
-		t.add(m.Name, fmt.Sprintf("%9d", m.Processes), fmt.Sprintf("%13s", units.FormatSize(m.PeakBytes)), fmt.Sprintf("%18s", units.FormatSize(m.ProportionalBytes)))
+		t.add(m.Name, fmt.Sprintf("%9d", m.Processes), fmt.Sprintf("%13s", units.FormatSize(m.PeakBytes)),
+			fmt.Sprintf("%18s", units.FormatSize(m.ProportionalBytes)))
 	}
 	return t
 }

@@ -34,16 +34,18 @@ func (s *session) raceConcurrently(ctx context.Context, step string, budget time
 	for _, single := range singles {
 		size := s.Concurrency * max(1, runsPerWorker/max(1, single.every))
 		sizes = append(sizes, size)
-		crowds = append(crowds, &entrant{name: single.name, every: single.every / runsPerWorker, run: timed(func(ctx context.Context) error {
-			return runMany(ctx, single, size, s.Concurrency)
-		})})
+		crowds = append(crowds,
+			&entrant{name: single.name, every: single.every / runsPerWorker, run: timed(func(ctx context.Context) error {
+				return runMany(ctx, single, size, s.Concurrency)
+			})})
 	}
 	if err := race.run(ctx, crowds...); err != nil {
 		return err
 	}
 	for i, crowd := range crowds {
 		turns := summarize(crowd.times)
-		s.report.Throughput = append(s.report.Throughput, Throughput{crowd.name, sizes[i] * turns.Runs, ratio(float64(sizes[i])*1000, turns.Mean)})
+		s.report.Throughput = append(s.report.Throughput,
+			Throughput{crowd.name, sizes[i] * turns.Runs, ratio(float64(sizes[i])*1000, turns.Mean)})
 	}
 	return nil
 }

@@ -76,7 +76,8 @@ func (s *session) pandasCase(ctx context.Context, python string) (c warmCase, er
 		c = s.pythonCase("pandas, preloaded", python, pandasCode)
 		cold := c.spec
 		cold.Code = "import importlib.util, sys; importlib.util.find_spec('pandas') or sys.exit(sys.executable + ' has no pandas')"
-		if err = succeeded(jail.Run(ctx, cold)); err == nil {
+		err = succeeded(jail.Run(ctx, cold))
+		if err == nil {
 			break
 		}
 	}
@@ -97,7 +98,8 @@ func (c warmCase) inPool(name string, pool *jail.Pool) *entrant {
 
 // answered is succeeded for code, which must also have printed the answer.
 func answered(result jail.Result, err error) error {
-	if err = succeeded(result, err); err == nil && result.Stdout != answer {
+	err = succeeded(result, err)
+	if err == nil && result.Stdout != answer {
 		err = fmt.Errorf("it printed %.40q, not %q", result.Stdout, answer)
 	}
 	return err
@@ -118,7 +120,8 @@ func (s *session) raceWarm(ctx context.Context, c warmCase) error {
 	if err := race.run(ctx, bare, ready, backToBack); err != nil {
 		return err
 	}
-	w := Warm{Name: c.name, Interpreter: c.spec.Python, Bare: summarize(bare.times), Ready: summarize(ready.times), BackToBack: summarize(backToBack.times)}
+	w := Warm{Name: c.name, Interpreter: c.spec.Python, Bare: summarize(bare.times), Ready: summarize(ready.times),
+		BackToBack: summarize(backToBack.times)}
 	w.ReadyRatio, w.BackToBackRatio = ratio(w.Ready.P50, w.Bare.P50), ratio(w.BackToBack.Mean, w.Bare.Mean)
 	s.report.Warm = append(s.report.Warm, w)
 	return nil

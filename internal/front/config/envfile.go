@@ -17,7 +17,8 @@ func ReadEnvFile(path string, lookup func(string) (string, bool)) ([]string, err
 func parseEnv(text string, lookup func(string) (string, bool)) ([]string, error) {
 	var pairs []string
 	for i, line := range strings.Split(text, "\n") {
-		if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
+		line = strings.TrimSpace(line)
+		if line == "" || line[0] == '#' {
 			continue
 		}
 		if !utf8.ValidString(line) {

@@ -100,7 +100,8 @@ func found(status Status, format string, args ...any) Check {
 }
 
 func (c Check) with(remedies ...string) Check {
-	c.Remedies = slices.DeleteFunc(slices.Clone(remedies), func(remedy string) bool { return remedy == diagnose.SeeDoctor })
+	c.Remedies = slices.DeleteFunc(slices.Clone(remedies),
+		func(remedy string) bool { return remedy == diagnose.SeeDoctor })
 	return c
 }
 

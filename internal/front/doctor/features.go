@@ -74,7 +74,8 @@ func auditLog() Check {
 	}
 	log, err := audit.Open(path)
 	if err != nil {
-		return found(Warning, "%v", err).with("set XDG_STATE_HOME to a directory that can be written, or pass --audit FILE or --audit off")
+		return found(Warning, "%v",
+			err).with("set XDG_STATE_HOME to a directory that can be written, or pass --audit FILE or --audit off")
 	}
 	_ = log.Close()
 	if disk := (unix.Statfs_t{}); unix.Statfs(path, &disk) == nil && disk.Blocks > 0 && disk.Bavail == 0 {

@@ -41,7 +41,8 @@ func (e *examination) start() Check {
 	first := times[0]
 	slices.Sort(times)
 	e.report.StartMS = times[len(times)/2]
-	return found(OK, "%.1f ms to build a jail, run sh and clean up (median of %d; the first took %.1f)", e.report.StartMS, len(times), first)
+	return found(OK, "%.1f ms to build a jail, run sh and clean up (median of %d; the first took %.1f)",
+		e.report.StartMS, len(times), first)
 }
 
 func (e *examination) namespaces() Check {
@@ -60,7 +61,8 @@ func (e *examination) namespaces() Check {
 }
 
 func (e *examination) root() Check {
-	result := e.shell("cat /proc/self/mountinfo; test ! -e /etc/shadow && test ! -e /sys/kernel || echo exposed", jail.Limits{})
+	result := e.shell("cat /proc/self/mountinfo; test ! -e /etc/shadow && test ! -e /sys/kernel || echo exposed",
+		jail.Limits{})
 	if !succeeded(result) {
 		return unexpected(Failed, result)
 	}
@@ -70,7 +72,8 @@ func (e *examination) root() Check {
 	for line := range strings.Lines(result.Stdout) {
 		const point, options = 4, 5
 		mount := strings.Fields(line)
-		if len(mount) > options && !strings.HasPrefix(mount[options], "ro,") && !slices.Contains([]string{"/tmp", "/dev/shm", "/dev/pts"}, mount[point]) {
+		if len(mount) > options && !strings.HasPrefix(mount[options], "ro,") &&
+			!slices.Contains([]string{"/tmp", "/dev/shm", "/dev/pts"}, mount[point]) {
 			return found(Failed, "%s is writable in the jail", mount[point])
 		}
 	}

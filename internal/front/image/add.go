@@ -78,8 +78,10 @@ type fetchFunc func(imageimport.Importer, imagestore.Reference) (imagestore.Entr
 
 // adder declares the flags that pull and import share, and returns the steps that they share.
 func adder(flags *pflag.FlagSet) func(store imagestore.Store, name string, fetch fetchFunc) error {
-	maxSize := flags.String("max-size", units.FlagSize(imageimport.DefaultMaxSize), "refuse an image whose files add up to more than `SIZE`")
-	maxEntries := flags.Int64("max-entries", imageimport.DefaultMaxEntries, "refuse an image with more than `N` files, directories and links")
+	maxSize := flags.String("max-size", units.FlagSize(imageimport.DefaultMaxSize),
+		"refuse an image whose files add up to more than `SIZE`")
+	maxEntries := flags.Int64("max-entries", imageimport.DefaultMaxEntries,
+		"refuse an image with more than `N` files, directories and links")
 	quiet := flags.BoolP("quiet", "q", false, "show no progress")
 	return func(store imagestore.Store, name string, fetch fetchFunc) error {
 		ref, err := imagestore.ParseReference(name)

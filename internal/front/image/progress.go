@@ -8,6 +8,7 @@ import (
 
 func showProgress(line *statusline.Line) func(imageimport.Progress) {
 	return func(p imageimport.Progress) {
-		line.Show(p.Step, "layer %d of %d: %s %s of %s", p.Layer, p.Layers, p.Step, units.FormatSize(p.Done), units.FormatSize(p.Total))
+		line.Show(p.Step, "layer %d of %d: %s %s of %s",
+			p.Layer, p.Layers, p.Step, units.FormatSize(p.Done), units.FormatSize(p.Total))
 	}
 }

@@ -52,6 +52,7 @@ func ManPage(commands []Command, overview, version string) string {
 	return page.String()
 }
 
+// roff stands in for go-md2man, whose initialisers were measured at 0.5 ms in each start of the full build.
 type roff struct{ strings.Builder }
 
 func (r *roff) macro(format string, args ...any) { fmt.Fprintf(r, "."+format+"\n", args...) }

@@ -1,5 +1,5 @@
 // Package manual derives shell completion and the man page from gojail's commands and their
-// flags, so that neither can drift from --help. Only the full build links it, so it costs a run nothing.
+// flags, so that neither can drift from --help.
 package manual
 
 import (

@@ -35,7 +35,8 @@ func (a *album) add(content []byte) (number int, refusal string) {
 	case format == "":
 		return 0, ""
 	case len(content) > maxImageSize || max(config.Width, config.Height) > maxImageSide:
-		return 0, fmt.Sprintf("an image over %s or %d pixels a side: make it smaller", units.FormatSize(maxImageSize), maxImageSide)
+		return 0, fmt.Sprintf("an image over %s or %d pixels a side: make it smaller",
+			units.FormatSize(maxImageSize), maxImageSide)
 	case err != nil || config.Width == 0 || config.Height == 0 || !bytes.HasSuffix(content, []byte(trailer(format))):
 		return 0, "a damaged image"
 	case len(a.images) == maxImages || a.size+len(content) > maxAlbumSize:

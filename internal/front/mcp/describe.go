@@ -25,7 +25,8 @@ func describeJail(spec jail.Spec) string {
 	lines := []string{
 		describeLimits(spec.Limits), network, describeFiles(spec),
 		fmt.Sprintf("Results: save images (PNG, JPEG or GIF; at most %d, of %s each) and short text files in %s to see them. Of stdout, %s is shown: its start and end.",
-			maxImages, units.FormatSize(maxImageSize), rootfs.Output, units.FormatSize(min(maxStdout, cmp.Or(spec.Limits.MaxOutput, maxStdout)))),
+			maxImages, units.FormatSize(maxImageSize), rootfs.Output,
+			units.FormatSize(min(maxStdout, cmp.Or(spec.Limits.MaxOutput, maxStdout)))),
 	}
 	if spec.Policy != "" {
 		lines = append(lines, "A policy may deny a run or a connection.")
@@ -57,7 +58,8 @@ func describeFiles(spec jail.Spec) string {
 	}
 	parts := []string{"the working directory is " + cmp.Or(spec.Dir, rootfs.Home)}
 	for _, tmpfs := range scratch {
-		parts = append(parts, fmt.Sprintf("%s is writable (%s) and ends with the jail", tmpfs.Path, units.FormatSize(cmp.Or(tmpfs.Size, defaults.TmpfsSize))))
+		parts = append(parts, fmt.Sprintf("%s is writable (%s) and ends with the jail",
+			tmpfs.Path, units.FormatSize(cmp.Or(tmpfs.Size, defaults.TmpfsSize))))
 	}
 	for _, volume := range spec.Volumes {
 		path := volume.Jail
@@ -69,7 +71,8 @@ func describeFiles(spec jail.Spec) string {
 	if spec.OutputDir != "" {
 		parts = append(parts, "the user gets a copy of "+rootfs.Output)
 	}
-	return "Files: " + strings.Join(parts, "; ") + ". The system's programs are read-only, and the user's other files are out of sight."
+	return "Files: " + strings.Join(parts, "; ") +
+		". The system's programs are read-only, and the user's other files are out of sight."
 }
 
 func describeMode(mode jail.Mode) string {
@@ -85,7 +88,8 @@ func describeMode(mode jail.Mode) string {
 func describeSessions(options jail.PoolOptions) string {
 	return fmt.Sprintf("Each call gets a fresh jail, unless it names a session: a Python interpreter that keeps variables and files, "+
 		"and returns the value of a final expression and open matplotlib figures, as a notebook does. "+
-		"There can be %d sessions, and one that is unused for %v ends.", cmp.Or(options.MaxSessions, defaults.MaxSessions), cmp.Or(options.SessionIdle, defaults.SessionIdle))
+		"There can be %d sessions, and one that is unused for %v ends.", cmp.Or(options.MaxSessions, defaults.MaxSessions),
+		cmp.Or(options.SessionIdle, defaults.SessionIdle))
 }
 
 // describeLanguages looks for the interpreters and runs none, which would show in the audit log.
@@ -99,7 +103,8 @@ func describeLanguages(spec jail.Spec) string {
 	for _, language := range snippet.Languages() {
 		// The pool has found a Python that was named.
 		isPython := language.Interpreters == nil
-		if ownRoot || isPython && (spec.Python != "" || installed("python3")) || slices.ContainsFunc(language.Interpreters, installed) {
+		if ownRoot || isPython && (spec.Python != "" || installed("python3")) ||
+			slices.ContainsFunc(language.Interpreters, installed) {
 			names = append(names, language.Name)
 		}
 	}

@@ -11,11 +11,13 @@ import (
 // excerpt returns text as UTF-8, without its middle if it would take more than room bytes
 // to show. The end is kept because errors and totals come last.
 func excerpt(text string, room int) (_ string, cut bool) {
-	if cut = fit(text, room) < len(text); cut {
+	cut = fit(text, room) < len(text)
+	if cut {
 		head, tail := fit(text, room/2), len(text)
 		for room /= 2; tail > head; {
 			_, size := utf8.DecodeLastRuneInString(text[:tail])
-			if room -= width(text[tail-size : tail]); room < 0 {
+			room -= width(text[tail-size : tail])
+			if room < 0 {
 				break
 			}
 			tail -= size
@@ -29,7 +31,8 @@ func excerpt(text string, room int) (_ string, cut bool) {
 func fit(text string, room int) (length int) {
 	for length < len(text) {
 		_, size := utf8.DecodeRuneInString(text[length:])
-		if room -= width(text[length : length+size]); room < 0 {
+		room -= width(text[length : length+size])
+		if room < 0 {
 			break
 		}
 		length += size

@@ -27,7 +27,8 @@ func outcomeOf(result jail.Result) outcome {
 	for _, f := range result.Files {
 		entry := file{Path: f.Path, Size: f.Size}
 		content, err := beginningOf(&result, f)
-		if entry.Image, entry.Note = album.add(content); entry.Image > 0 {
+		entry.Image, entry.Note = album.add(content)
+		if entry.Image > 0 {
 			shown = append(shown, entry)
 			continue
 		}

@@ -69,7 +69,8 @@ func newReport(result outcome) (r report, images []mcp.Content) {
 	r.Warnings = slices.Concat(warnings, r.Warnings)
 	r.Hints = firstFew(&r, "hints", result.Hints, func(hint string) string { return hint })
 	r.Changes = firstFew(&r, "changes", result.Changes, func(c jail.Change) string { return c.Path })
-	r.Connections = firstFew(&r, "connections", result.Connections, func(c jail.Connection) string { return c.Host + c.Reason })
+	r.Connections = firstFew(&r, "connections", result.Connections,
+		func(c jail.Connection) string { return c.Host + c.Reason })
 	r.Files = firstFew(&r, "files", result.files, func(f file) string { return f.Path + f.Note })
 	return r, result.images
 }
@@ -79,7 +80,8 @@ func firstFew[T any](r *report, kind string, items []T, text func(T) string) []T
 	const overhead = 64 // an item's other fields
 	room := maxList
 	for i, item := range items {
-		if room -= overhead + len(printable.Line(text(item))); room < 0 {
+		room -= overhead + len(printable.Line(text(item)))
+		if room < 0 {
 			r.Warnings = append(r.Warnings, fmt.Sprintf("%d more %s are not listed", len(items)-i, kind))
 			return items[:i:i]
 		}

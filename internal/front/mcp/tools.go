@@ -64,12 +64,14 @@ func (c *command) newServer(t *tools, spec jail.Spec, options jail.PoolOptions) 
 		&mcp.ServerOptions{Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}}},
 	)
 	reach := &mcp.ToolAnnotations{
-		DestructiveHint: new(spec.OutputDir != "" || slices.ContainsFunc(spec.Volumes, func(v jail.Volume) bool { return v.Mode == jail.ReadWrite })),
-		OpenWorldHint:   new(len(spec.Network.AllowHosts) > 0),
+		DestructiveHint: new(spec.OutputDir != "" ||
+			slices.ContainsFunc(spec.Volumes, func(v jail.Volume) bool { return v.Mode == jail.ReadWrite })),
+		OpenWorldHint: new(len(spec.Network.AllowHosts) > 0),
 	}
 	addRunTool(server, c.alwaysStructured, &mcp.Tool{
 		Name: "run_code", Title: "Run code in a jail", Annotations: reach,
-		Description: "Runs code in a Linux jail, and returns what it printed. " + describeSessions(options) + "\n" + describeLanguages(spec) + "\n" + walls,
+		Description: "Runs code in a Linux jail, and returns what it printed. " + describeSessions(options) + "\n" +
+			describeLanguages(spec) + "\n" + walls,
 		InputSchema: runSchema("code", object{
 			"code":     text("The whole program, bare or in a Markdown fence."),
 			"language": text("The code's language. By default the fence's, or else python."),
@@ -96,7 +98,8 @@ func (c *command) newServer(t *tools, spec jail.Spec, options jail.PoolOptions) 
 // The input schemas are written out because inferred ones give a list the two types null
 // and array, which not every model's API accepts.
 func schema(required string, properties object) object {
-	return object{"type": "object", "properties": properties, "required": []string{required}, "additionalProperties": false}
+	return object{"type": "object", "properties": properties, "required": []string{required},
+		"additionalProperties": false}
 }
 
 func runSchema(required string, properties object) object {
@@ -105,14 +108,16 @@ func runSchema(required string, properties object) object {
 		"type": "object", "additionalProperties": object{"type": "string"},
 		"description": `Text files to write beneath /tmp first, by name: {"data.csv": "a,b\n1,2\n"}.`,
 	}
-	properties["timeout_seconds"] = object{"type": "number", "minimum": 0.001, "description": "A shorter time limit than the server's. A longer one is refused."}
+	properties["timeout_seconds"] = object{"type": "number", "minimum": 0.001,
+		"description": "A shorter time limit than the server's. A longer one is refused."}
 	return schema(required, properties)
 }
 
 func text(description string) object { return object{"type": "string", "description": description} }
 
 func (t *tools) runCode(ctx context.Context, in codeInput) outcome {
-	if in.Language = strings.TrimSpace(in.Language); in.Language == "" && in.Session != "" {
+	in.Language = strings.TrimSpace(in.Language)
+	if in.Language == "" && in.Session != "" {
 		in.Language = "python"
 	}
 	code, language, err := jail.ExtractCode(in.Code, in.Language)
@@ -140,7 +145,8 @@ func (t *tools) run(ctx context.Context, job jail.Job, in runInput) (result outc
 		result = start(ctx)
 	}
 	if result.Status == jail.StatusTimeout && in.Timeout > 0 {
-		result.Hints = slices.Insert(result.Hints, 0, "this call's timeout_seconds set that limit: leave it out to get the server's")
+		result.Hints = slices.Insert(result.Hints, 0,
+			"this call's timeout_seconds set that limit: leave it out to get the server's")
 	}
 	return result
 }
@@ -168,5 +174,6 @@ func (t *tools) closeSession(_ context.Context, _ *mcp.CallToolRequest, in close
 	if !closed {
 		outcome = "No session is named %.100q: it has ended already, or never began."
 	}
-	return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: fmt.Sprintf(outcome, in.Session)}}}, closeOutput{closed}, nil
+	return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: fmt.Sprintf(outcome,
+		in.Session)}}}, closeOutput{closed}, nil
 }

@@ -27,7 +27,8 @@ func (d *docker) declare(f *pflag.FlagSet) {
 	f.BoolVar(&d.withInit, "init", true, "")
 	f.BoolVarP(&d.interactive, "interactive", "i", true, "")
 	f.BoolVarP(&d.tty, "tty", "t", false, "")
-	for _, name := range [...]string{"network", "cap-drop", "security-opt", "read-only", "rm", "init", "interactive", "tty"} {
+	for _, name := range [...]string{"network", "cap-drop", "security-opt", "read-only", "rm", "init", "interactive",
+		"tty"} {
 		f.Lookup(name).Hidden = true
 	}
 }
@@ -38,11 +39,13 @@ func (d *docker) check(*jail.Spec) error {
 	}
 	for _, capability := range d.capDrop {
 		if keyword(capability) != "all" {
-			return fmt.Errorf("--cap-drop %s is refused: a jail keeps no capability, so say ALL or leave the flag out", capability)
+			return fmt.Errorf("--cap-drop %s is refused: a jail keeps no capability, so say ALL or leave the flag out",
+				capability)
 		}
 	}
 	for _, option := range d.securityOptions {
-		if !slices.Contains([]string{"no-new-privileges", "no-new-privileges:true", "no-new-privileges=true"}, keyword(option)) {
+		if !slices.Contains([]string{"no-new-privileges", "no-new-privileges:true", "no-new-privileges=true"},
+			keyword(option)) {
 			return fmt.Errorf("--security-opt %s is refused: only no-new-privileges is accepted; for a profile, use --seccomp FILE", option)
 		}
 	}

@@ -44,7 +44,8 @@ func AddJail(f *pflag.FlagSet) *Jail {
 	f.StringVarP(&o.user, "user", "u", "", "the `UID[:GID]` seen inside (default 65534:65534)")
 	f.StringVar(&o.python, "python", "", "the interpreter for Python code, by name or `PATH` (default python3)")
 
-	f.StringArrayVar(&o.allowHosts, "allow-host", nil, "open `HOST[:PORT]` or *.DOMAIN through a proxy; ports 80 and 443 by default")
+	f.StringArrayVar(&o.allowHosts, "allow-host", nil,
+		"open `HOST[:PORT]` or *.DOMAIN through a proxy; ports 80 and 443 by default")
 	f.StringArrayVar(&o.addHosts, "add-host", nil, "pin `NAME:IP`, which may be a private address")
 	f.BoolVar(&o.allowECH, "allow-ech", false, "let TLS hide its server's name (ECH), as browsers' hellos may")
 	f.StringVar(&o.upstreamProxy, "upstream-proxy", "", "chain to the proxy at `URL`")

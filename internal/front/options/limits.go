@@ -34,18 +34,21 @@ func SetLimit(limits *jail.Limits, name, text string) (err error) {
 		}
 		positive = limits.Pids > 0
 	case "cpus":
-		if limits.CPUs, err = strconv.ParseFloat(strings.TrimSpace(text), 64); err != nil || math.IsNaN(limits.CPUs) {
+		limits.CPUs, err = strconv.ParseFloat(strings.TrimSpace(text), 64)
+		if err != nil || math.IsNaN(limits.CPUs) {
 			err = fmt.Errorf("%q is not a number, such as 2 or 0.5", text)
 		}
 		positive = limits.CPUs > 0
 	case "cpu-time":
 		limits.CPUTime, err = units.ParseDuration(text)
 	case "timeout":
-		if limits.Timeout, err = units.ParseDuration(text); limits.Timeout == 0 {
+		limits.Timeout, err = units.ParseDuration(text)
+		if limits.Timeout == 0 {
 			limits.Timeout = jail.NoTimeout
 		}
 	default:
-		return fmt.Errorf("%q is no limit%s; the limits are %s", name, DidYouMean("", name, limitNames[:]), strings.Join(limitNames[:], ", "))
+		return fmt.Errorf("%q is no limit%s; the limits are %s",
+			name, DidYouMean("", name, limitNames[:]), strings.Join(limitNames[:], ", "))
 	}
 	if err == nil && !positive {
 		err = errors.New("it must be above 0: this limit cannot be turned off")

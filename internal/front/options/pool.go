@@ -50,7 +50,8 @@ func (o *Pool) Spec() (spec jail.Spec, pool jail.PoolOptions, err error) {
 			return spec, pool, fmt.Errorf("--session-idle: %w", err)
 		}
 	}
-	for name, value := range map[string]int64{"jobs": int64(pool.Jobs), "max-sessions": int64(pool.MaxSessions), "session-idle": int64(pool.SessionIdle)} {
+	for name, value := range map[string]int64{"jobs": int64(pool.Jobs), "max-sessions": int64(pool.MaxSessions),
+		"session-idle": int64(pool.SessionIdle)} {
 		if value <= 0 && o.jail.flags.Changed(name) {
 			return spec, pool, fmt.Errorf("--%s must be above 0", name)
 		}

@@ -39,7 +39,8 @@ func (o *Jail) Spec() (spec jail.Spec, err error) {
 		RootFS:  o.rootFS, Image: o.image, Isolation: keyword(o.isolation), Policy: o.policy, Audit: auditLog(o.audit),
 		CgroupParent: o.cgroupParent, RequireCgroups: o.requireCgroups,
 	}
-	for _, read := range [...]func(*jail.Spec) error{o.readLimits, o.readMounts, o.readEnvironment, o.readLabels, o.readProfile, o.docker.check} {
+	for _, read := range [...]func(*jail.Spec) error{o.readLimits, o.readMounts, o.readEnvironment, o.readLabels,
+		o.readProfile, o.docker.check} {
 		if err := read(&spec); err != nil {
 			return spec, err
 		}

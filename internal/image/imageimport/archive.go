@@ -116,7 +116,8 @@ func (t tarIndex) open(file io.ReaderAt, name string) (io.ReadCloser, error) {
 	member := tarMember{link: "/" + name}
 	for range maxMemberLinks {
 		var found bool
-		if member, found = t[member.link]; !found {
+		member, found = t[member.link]
+		if !found {
 			break
 		}
 		if member.link == "" {

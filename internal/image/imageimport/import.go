@@ -140,7 +140,8 @@ func choose(src source, offers []offer, ref imagestore.Reference) (*image, error
 	case ref.Digest != "":
 		return nil, fmt.Errorf("digest mismatch: it holds %s, not %s", listSome(labels), ref.Digest)
 	case len(digests) > 1:
-		return nil, fmt.Errorf("it holds several images (%s): choose one by giving NAME its name or tag, or as NAME@DIGEST", listSome(labels))
+		return nil, fmt.Errorf("it holds several images (%s): choose one by giving NAME its name or tag, or as NAME@DIGEST",
+			listSome(labels))
 	}
 	return chosen, nil
 }

@@ -39,7 +39,8 @@ func (im Importer) newBudget() *budget {
 }
 
 func (img *image) entry(ref imagestore.Reference) imagestore.Entry {
-	return imagestore.Entry{Repository: ref.Repository, Tag: ref.Tag, Digest: img.digest, Indexes: img.indexes, Added: time.Now()}
+	return imagestore.Entry{Repository: ref.Repository, Tag: ref.Tag, Digest: img.digest, Indexes: img.indexes,
+		Added: time.Now()}
 }
 
 func (im Importer) unpack(w *imagestore.Workspace, src source, img *image, ref imagestore.Reference) (imagestore.Entry, error) {

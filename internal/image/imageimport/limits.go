@@ -93,7 +93,8 @@ type allowanceReader struct {
 
 func (r *allowanceReader) Read(p []byte) (int, error) {
 	if r.read > r.allowed {
-		return 0, fmt.Errorf("it holds more than the limit of %s of padding and extended headers", units.FormatSize(tarOverhead))
+		return 0, fmt.Errorf("it holds more than the limit of %s of padding and extended headers",
+			units.FormatSize(tarOverhead))
 	}
 	n, err := r.stream.Read(p)
 	r.read += int64(n)

@@ -71,7 +71,8 @@ func newRegistry(ctx context.Context, repository string, plainHTTP bool) (*regis
 	if err != nil {
 		return nil, err
 	}
-	puller, err := remote.NewPuller(remote.WithAuthFromKeychain(authn.DefaultKeychain), remote.WithTransport(newTransport(plainHTTP, stallTimeout)), remote.WithUserAgent("gojail"))
+	puller, err := remote.NewPuller(remote.WithAuthFromKeychain(authn.DefaultKeychain),
+		remote.WithTransport(newTransport(plainHTTP, stallTimeout)), remote.WithUserAgent("gojail"))
 	return &registry{ctx: ctx, puller: puller, repository: parsed, fetched: map[v1.Hash][]byte{}}, err
 }
 

@@ -45,7 +45,8 @@ func (e unfitError) Error() string {
 	if len(e) == 0 {
 		return "it holds no image"
 	}
-	return fmt.Sprintf("it is for %s, and this machine needs an image for %s", listSome(slices.Compact(slices.Sorted(slices.Values(e)))), hostPlatform)
+	return fmt.Sprintf("it is for %s, and this machine needs an image for %s",
+		listSome(slices.Compact(slices.Sorted(slices.Values(e)))), hostPlatform)
 }
 
 func listSome(items []string) string {
@@ -73,7 +74,8 @@ func (r *resolver) resolve(desc v1.Descriptor) (*image, error) {
 	if p := desc.Platform; p != nil && !runsHere(p.OS, p.Architecture) {
 		return nil, unfitError{p.String()}
 	}
-	if r.visited++; r.visited > maxManifests {
+	r.visited++
+	if r.visited > maxManifests {
 		return nil, fmt.Errorf("it has more than the limit of %d manifests", maxManifests)
 	}
 	var doc manifestOrIndex

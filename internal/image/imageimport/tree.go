@@ -72,7 +72,8 @@ func (t *tree) resolve(dir string) (string, error) {
 type boundedLookups struct{ done int }
 
 func (b *boundedLookups) Lstat(name string) (fs.FileInfo, error) {
-	if b.done++; b.done > maxLookups {
+	b.done++
+	if b.done > maxLookups {
 		return nil, fmt.Errorf("its links take more than the limit of %d steps to follow", maxLookups)
 	}
 	return os.Lstat(name)
@@ -254,7 +255,8 @@ type sparseWriter struct {
 }
 
 func (w *sparseWriter) Write(p []byte) (n int, err error) {
-	if n = bytes.Count(p, []byte{0}); n < len(p) {
+	n = bytes.Count(p, []byte{0})
+	if n < len(p) {
 		n, err = w.file.WriteAt(p, w.offset)
 	}
 	w.offset += int64(n)

@@ -65,7 +65,8 @@ func readCatalog(dir, prefix string) ([]Entry, error) {
 
 func parseCatalog(text, prefix string) ([]Entry, error) {
 	damaged := func(line int) error {
-		return fmt.Errorf("is damaged at line %d of its %s: repair the line, or delete the store and fetch its images again", line, catalogFile)
+		return fmt.Errorf("is damaged at line %d of its %s: repair the line, or delete the store and fetch its images again",
+			line, catalogFile)
 	}
 	header, body, complete := strings.Cut(text, "\n")
 	number, ours := strings.CutPrefix(header, catalogHeader)
@@ -73,7 +74,8 @@ func parseCatalog(text, prefix string) ([]Entry, error) {
 	case !complete || !ours || err != nil || version < 1:
 		return nil, damaged(1)
 	case version > formatVersion:
-		return nil, fmt.Errorf("has format version %d, and this gojail knows only version %d: upgrade gojail", version, formatVersion)
+		return nil, fmt.Errorf("has format version %d, and this gojail knows only version %d: upgrade gojail",
+			version, formatVersion)
 	}
 	var entries []Entry
 	lineNumber := 1
@@ -99,7 +101,8 @@ func parseEntry(line string) (Entry, bool) {
 	}
 	size, sizeErr := strconv.ParseInt(fields[3], 10, 64)
 	added, addedErr := strconv.ParseInt(fields[4], 10, 64)
-	e := Entry{Repository: fields[0], Tag: fields[1], Digest: fields[2], Indexes: fields[fixedFields:], Size: size, Added: time.Unix(added, 0)}
+	e := Entry{Repository: fields[0], Tag: fields[1], Digest: fields[2], Indexes: fields[fixedFields:], Size: size,
+		Added: time.Unix(added, 0)}
 	return e, sizeErr == nil && addedErr == nil && e.wellFormed()
 }
 

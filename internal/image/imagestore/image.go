@@ -84,10 +84,12 @@ func (i *Image) Close() error { return i.lock.Close() }
 
 func notStored(wanted Reference, entries []Entry) error {
 	var mismatch string
-	if i := slices.IndexFunc(entries, func(e Entry) bool { return e.Tag == wanted.Tag && e.Tag != "" && !e.Matches(wanted) }); i >= 0 {
+	if i := slices.IndexFunc(entries,
+		func(e Entry) bool { return e.Tag == wanted.Tag && e.Tag != "" && !e.Matches(wanted) }); i >= 0 {
 		mismatch = fmt.Sprintf(" (the stored %s has another digest, %s)", entries[i].Reference(), entries[i].Digest)
 	}
-	return fmt.Errorf("image %s is not in the store%s, and a run never pulls: fetch it with `gojail image pull %[1]s`", wanted, mismatch)
+	return fmt.Errorf("image %s is not in the store%s, and a run never pulls: fetch it with `gojail image pull %[1]s`",
+		wanted, mismatch)
 }
 
 func imageDir(dir, digest string) string {

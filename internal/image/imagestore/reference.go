@@ -112,7 +112,8 @@ func isTag(tag string) bool {
 func isRegistry(registry string) bool {
 	host := registry
 	if colon := strings.LastIndexByte(registry, ':'); colon > strings.LastIndexByte(registry, ']') {
-		if host = registry[:colon]; !madeOf(registry[colon+1:], digits) {
+		host = registry[:colon]
+		if !madeOf(registry[colon+1:], digits) {
 			return false
 		}
 	}

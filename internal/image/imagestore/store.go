@@ -22,7 +22,8 @@ func (s Store) List() ([]Entry, error) { return readCatalog(s.Dir, "") }
 func (s Store) Name(entry Entry) (found bool, err error) {
 	err = s.locked(func(entries []Entry) error {
 		i := slices.IndexFunc(entries, func(e Entry) bool { return e.Digest == entry.Digest })
-		if found = i >= 0 && s.holds(entry.Digest); !found {
+		found = i >= 0 && s.holds(entry.Digest)
+		if !found {
 			return nil
 		}
 		entry.Size = entries[i].Size
@@ -123,14 +124,16 @@ func (s Store) prepare(dir *os.File) error {
 			return err
 		}
 	}
-	return errors.Join(os.MkdirAll(filepath.Join(s.Dir, imagesDir), 0o700), os.MkdirAll(filepath.Join(s.Dir, scratchDir), 0o700))
+	return errors.Join(os.MkdirAll(filepath.Join(s.Dir, imagesDir), 0o700),
+		os.MkdirAll(filepath.Join(s.Dir, scratchDir), 0o700))
 }
 
 func (s Store) writeCatalog(entries []Entry) error {
 	if i := slices.IndexFunc(entries, func(e Entry) bool { return !e.wellFormed() }); i >= 0 {
 		return fmt.Errorf("cannot store an image under the malformed name %q", entries[i].Reference())
 	}
-	slices.SortStableFunc(entries, func(a, b Entry) int { return strings.Compare(a.Reference().String(), b.Reference().String()) })
+	slices.SortStableFunc(entries,
+		func(a, b Entry) int { return strings.Compare(a.Reference().String(), b.Reference().String()) })
 	path := filepath.Join(s.Dir, catalogFile)
 	next := path + ".new"
 	if err := os.WriteFile(next, formatCatalog(entries), 0o600); err != nil {

@@ -27,7 +27,8 @@ func resolveTrusted(path string) (string, error) {
 		if !trusted(st.Uid) {
 			return "", fmt.Errorf("the link %q belongs to another user (uid %d): name the real path", next, st.Uid)
 		}
-		if links++; links > maxLinks {
+		links++
+		if links > maxLinks {
 			return "", unix.ELOOP
 		}
 		target, err := os.Readlink(next)

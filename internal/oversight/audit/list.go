@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/gojail/gojail/internal/text/printable"
+	"github.com/gojail/gojail/internal/text/shellquote"
 )
 
 // Report says what was read, for the notes that a command adds to its output.
@@ -81,7 +82,7 @@ func (r *run) writeRow(w io.Writer) {
 		exit, wall = "-", "-"
 	}
 	if s := r.start; s != nil {
-		started, what = localTime(s.Time), shellWords(s.Command)
+		started, what = localTime(s.Time), shellquote.Join(s.Command)
 		if s.Code != "" {
 			what = strings.TrimPrefix(s.Language+": ", ": ") + s.Code
 		}
@@ -92,12 +93,14 @@ func (r *run) writeRow(w io.Writer) {
 	if short := firstRunes(what, commandWidth); short != what {
 		what = short + "..."
 	}
-	fmt.Fprintf(w, rowFormat, printable.Line(firstRunes(r.id, idWidth)), started, printable.Line(status), exit, wall, printable.Line(what))
+	fmt.Fprintf(w, rowFormat, printable.Line(firstRunes(r.id, idWidth)), started, printable.Line(status), exit, wall,
+		printable.Line(what))
 }
 
 func firstRunes(s string, n int) string {
 	for i := range s {
-		if n--; n < 0 {
+		n--
+		if n < 0 {
 			return s[:i]
 		}
 	}
@@ -111,16 +114,4 @@ func milliseconds(ms float64) string {
 		return strconv.FormatFloat(ms, 'f', 1, 64) + "ms"
 	}
 	return time.Duration(ms * float64(time.Millisecond)).Round(100 * time.Millisecond).String()
-}
-
-// shellWords quotes each word that needs it, so that the reader sees where arguments end.
-func shellWords(words []string) string {
-	quoted := make([]string, len(words))
-	for i, word := range words {
-		if word == "" || strings.ContainsAny(word, " \t\n\"'\\$`&|;<>()[]{}*?!#~") {
-			word = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-		}
-		quoted[i] = word
-	}
-	return strings.Join(quoted, " ")
 }

@@ -79,7 +79,8 @@ func (p *part) lineBefore(end int64) span {
 	for start > 0 && p.err == nil {
 		from := max(0, start-windowSize)
 		newline := bytes.LastIndexByte(p.read(from, start), '\n')
-		if start = from + int64(newline) + 1; newline >= 0 {
+		start = from + int64(newline) + 1
+		if newline >= 0 {
 			break
 		}
 	}
@@ -112,7 +113,8 @@ func (s span) blank() bool {
 // summary returns nil if the line is not a version 1 record.
 func (s span) summary() *summary {
 	var sum summary
-	if json.Unmarshal(s.summaryJSON(), &sum) != nil || sum.V != 1 || sum.RunID == "" || sum.Event != "start" && sum.Event != "end" {
+	if json.Unmarshal(s.summaryJSON(), &sum) != nil || sum.V != 1 || sum.RunID == "" ||
+		sum.Event != "start" && sum.Event != "end" {
 		return nil
 	}
 	return &sum

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/gojail/gojail/internal/text/printable"
+	"github.com/gojail/gojail/internal/text/shellquote"
 	"github.com/gojail/gojail/internal/text/units"
 )
 
@@ -99,8 +100,9 @@ func (p page) labels(labels map[string]string) {
 
 func (p page) start(s *storedStart) {
 	p.field("started", localTime(s.Time))
-	p.field("caller", joinPresent(s.Caller.User, fmt.Sprintf("uid %d, pid %d", s.Caller.UID, s.Caller.PID), s.Caller.Frontend))
-	p.field("command", shellWords(s.Command))
+	p.field("caller",
+		joinPresent(s.Caller.User, fmt.Sprintf("uid %d, pid %d", s.Caller.UID, s.Caller.PID), s.Caller.Frontend))
+	p.field("command", shellquote.Join(s.Command))
 	p.field("language", s.Language)
 	p.field("session", s.Session)
 	p.field("after step", s.AfterRun)
@@ -112,8 +114,8 @@ func (p page) start(s *storedStart) {
 	for _, m := range s.Mounts {
 		p.fieldf("mount", "%s at %s (%s)", m.Host, m.Jail, m.Mode)
 	}
-	p.field("variables", shellWords(s.EnvNames))
-	p.field("input files", shellWords(s.FileNames))
+	p.field("variables", shellquote.Join(s.EnvNames))
+	p.field("input files", shellquote.Join(s.FileNames))
 	p.field("allow hosts", strings.Join(s.AllowHosts, " "))
 }
 

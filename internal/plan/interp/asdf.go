@@ -46,10 +46,12 @@ func (r *resolver) asdfSelections(shim program) ([]selection, error) {
 // asdfVersions follows the tool's variable, then the first of dirs with a file that names the tool.
 func (r *resolver) asdfVersions(tool string, dirs []string) (versions []string, origin string) {
 	origin = versionVariable("ASDF", tool)
-	if versions = strings.Fields(r.caller.Getenv(origin)); len(versions) > 0 {
+	versions = strings.Fields(r.caller.Getenv(origin))
+	if len(versions) > 0 {
 		return versions, origin
 	}
-	name := cmp.Or(r.caller.Getenv("ASDF_TOOL_VERSIONS_FILENAME"), r.caller.Getenv("ASDF_DEFAULT_TOOL_VERSIONS_FILENAME"), ".tool-versions")
+	name := cmp.Or(r.caller.Getenv("ASDF_TOOL_VERSIONS_FILENAME"), r.caller.Getenv("ASDF_DEFAULT_TOOL_VERSIONS_FILENAME"),
+		".tool-versions")
 	settings, _ := readConfig(r.envPath("ASDF_CONFIG_FILE", ".asdfrc"))
 	legacy := setting(settings, "legacy_version_file") == "yes"
 	for _, dir := range dirs {
@@ -61,7 +63,8 @@ func (r *resolver) asdfVersions(tool string, dirs []string) (versions []string, 
 			}
 		}
 		if legacy {
-			if versions, origin = languageVersionFile(dir, tool); len(versions) > 0 {
+			versions, origin = languageVersionFile(dir, tool)
+			if len(versions) > 0 {
 				return versions, origin
 			}
 		}

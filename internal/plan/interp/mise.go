@@ -181,13 +181,15 @@ func asString(value any) string {
 
 // miseDirName returns the directory in which mise installs a tool such as "npm:@scope/name".
 func miseDirName(tool string) string {
-	switch tool = strings.TrimPrefix(tool, "core:"); tool {
+	tool = strings.TrimPrefix(tool, "core:")
+	switch tool {
 	case "nodejs":
 		return "node"
 	case "golang":
 		return "go"
 	}
-	return strings.Join(strings.FieldsFunc(strings.ToLower(tool), func(c rune) bool { return strings.ContainsRune(":/@_", c) }), "-")
+	return strings.Join(strings.FieldsFunc(strings.ToLower(tool),
+		func(c rune) bool { return strings.ContainsRune(":/@_", c) }), "-")
 }
 
 // invalidTOML leaves out the parser's own message, which can quote a file that a link led to.

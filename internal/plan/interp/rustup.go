@@ -11,7 +11,8 @@ import (
 // isRustupProxy recognises a hard or symbolic link to the rustup beside it.
 func isRustupProxy(prog program) bool {
 	name := prog.name()
-	if name == "rustup" || !strings.HasPrefix(name, "rust") && !strings.HasPrefix(name, "cargo") && name != "clippy-driver" {
+	if name == "rustup" ||
+		!strings.HasPrefix(name, "rust") && !strings.HasPrefix(name, "cargo") && name != "clippy-driver" {
 		return false
 	}
 	proxy, proxyErr := os.Stat(prog.real)

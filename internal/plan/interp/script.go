@@ -19,7 +19,8 @@ func (r *resolver) exposeInterpreters(prog program) error {
 			break
 		}
 		var err error
-		if prog, err = r.find(command); errors.Is(err, ErrNotFound) {
+		prog, err = r.find(command)
+		if errors.Is(err, ErrNotFound) {
 			break
 		} else if err != nil {
 			return err

@@ -45,7 +45,8 @@ func (r *resolver) pastShim(prog program, passed []string) (program, error) {
 		return program{}, err
 	}
 	if len(passed) == maxShims {
-		return program{}, fmt.Errorf("%q leads through more than %d shims: name the program by its full path", prog.path, maxShims)
+		return program{}, fmt.Errorf("%q leads through more than %d shims: name the program by its full path",
+			prog.path, maxShims)
 	}
 	return r.choose(prog.name(), selections, append(passed, prog.real))
 }
@@ -130,7 +131,8 @@ func (s selection) notInstalled(version string) error {
 	if len(version) <= 32 && isPlainName(version) && !strings.ContainsAny(version, ":=") {
 		shown = strconv.Quote(version)
 	}
-	return fmt.Errorf("the %s %s that %q selects is not installed: install it, or select one in %q", s.tool, shown, s.origin, s.store)
+	return fmt.Errorf("the %s %s that %q selects is not installed: install it, or select one in %q",
+		s.tool, shown, s.origin, s.store)
 }
 
 // cutFreeThreaded removes the "t" of a Python version such as 3.13t.
@@ -148,7 +150,8 @@ func isRelease(version string) bool {
 	if stem != version {
 		suffixes = []string{"a", "b", "rc"}
 	}
-	return version[0] != '.' && !slices.ContainsFunc(suffixes, func(suffix string) bool { return strings.HasSuffix(stem, suffix) })
+	return version[0] != '.' &&
+		!slices.ContainsFunc(suffixes, func(suffix string) bool { return strings.HasSuffix(stem, suffix) })
 }
 
 // compareVersions orders by each run of digits in turn, so that 3.9 precedes 3.10.

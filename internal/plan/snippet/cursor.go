@@ -35,7 +35,8 @@ func (c *cursor) skipBlank() int {
 func (c *cursor) skipColumns(n int) {
 	for ; n > 0; n-- {
 		if c.spare == 0 {
-			if c.spare = c.skipBlank(); c.spare == 0 {
+			c.spare = c.skipBlank()
+			if c.spare == 0 {
 				return
 			}
 		}

@@ -36,7 +36,8 @@ func Extract(reply, language string) (code string, lang Language, err error) {
 		return text, fallback, nil
 	}
 	blocks[len(blocks)-1].dropCutFence()
-	if code, lang = joinLabelled(blocks, wanted); code != "" {
+	code, lang = joinLabelled(blocks, wanted)
+	if code != "" {
 		return code, lang, nil
 	}
 	if first := blocks[0]; first.label() == "" && !slices.ContainsFunc(Languages(), first.isSample) {
@@ -109,7 +110,8 @@ func (b block) isSample(lang Language) bool {
 // announcesOutput matches a line such as "**Expected output:**" or "This will print:", and
 // not one that also speaks of something else, such as "Code to produce the output:".
 func announcesOutput(line string) (announces bool) {
-	for word := range strings.FieldsFuncSeq(strings.ToLower(line), func(c rune) bool { return c == '_' || !isWordPart(c) }) {
+	for word := range strings.FieldsFuncSeq(strings.ToLower(line),
+		func(c rune) bool { return c == '_' || !isWordPart(c) }) {
 		switch word {
 		case "output", "outputs", "stdout", "stderr", "print", "prints":
 			announces = true

@@ -67,7 +67,8 @@ func (s *scanner) scanLine(line cursor, end int) {
 	fence, info := cutFence(text)
 	switch {
 	case fence != "":
-		s.blocks = append(s.blocks, block{offset: end - len(text), fence: fence, indent: indent, info: info, intro: s.lastText})
+		s.blocks = append(s.blocks,
+			block{offset: end - len(text), fence: fence, indent: indent, info: info, intro: s.lastText})
 		s.inFence, s.inParagraph, s.lastText = true, false, ""
 	case text == "":
 		s.inParagraph = false
@@ -112,7 +113,8 @@ func (s *scanner) openContainers(line *cursor, depth int) int {
 	for ; depth < maxNesting; depth++ {
 		var c container
 		if !line.skipQuoteMarker() {
-			if c = line.skipListMarker(s.inParagraph && depth == len(s.containers)); c.width == 0 {
+			c = line.skipListMarker(s.inParagraph && depth == len(s.containers))
+			if c.width == 0 {
 				break
 			}
 		}

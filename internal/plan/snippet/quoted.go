@@ -93,7 +93,8 @@ func hereDocLength(text string) int {
 	}
 	length := 0
 	for line := range strings.Lines(text) {
-		if length += len(line); strings.Trim(line, "\t\n") == word {
+		length += len(line)
+		if strings.Trim(line, "\t\n") == word {
 			return length
 		}
 	}

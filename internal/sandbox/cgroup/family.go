@@ -15,7 +15,8 @@ func family() []string {
 	pids := []string{strconv.Itoa(os.Getpid())}
 	var exit unix.Siginfo
 	early := pid1.Early().Pid
-	if early > 0 && unix.Waitid(unix.P_PID, early, &exit, unix.WEXITED|unix.WNOHANG|unix.WNOWAIT|unix.WALL, nil) == nil && exit.Signo == 0 {
+	if early > 0 && unix.Waitid(unix.P_PID, early, &exit, unix.WEXITED|unix.WNOHANG|unix.WNOWAIT|unix.WALL, nil) == nil &&
+		exit.Signo == 0 {
 		pids = append(pids, strconv.Itoa(early)) // it is alive, and still our child
 	}
 	return pids

@@ -65,8 +65,10 @@ func createLocked(parent string) (name string, fd int, err error) {
 		if err = unix.Mkdir(name, 0o755); err != nil {
 			break
 		}
-		if fd, err = lock(name); err == nil {
-			if err = unix.Faccessat(fd, "cgroup.procs", unix.F_OK, 0); err == nil {
+		fd, err = lock(name)
+		if err == nil {
+			err = unix.Faccessat(fd, "cgroup.procs", unix.F_OK, 0)
+			if err == nil {
 				return name, fd, nil
 			}
 			sysfile.Close(fd)

@@ -104,7 +104,8 @@ func (h host) find(chosen string) (*Parent, error) {
 	}
 	p := &Parent{Why: "this kernel has no cgroups"}
 	if membership, err := sysfile.Read(unix.AT_FDCWD, h.self+"/cgroup"); err == nil {
-		if p = h.findV1(membership, within); p == nil {
+		p = h.findV1(membership, within)
+		if p == nil {
 			p = h.findV2(ownV2(membership), within)
 		}
 	}

@@ -45,7 +45,8 @@ var joinUserManager = sync.OnceValues(func() (own string, err error) {
 			own = ownV2(membership)
 			return path.Base(own) != unit
 		})
-	}, "PIDs au "+strconv.Itoa(len(pids))+" "+strings.Join(pids, " "), "Delegate b true", "Slice s -.slice", "CollectMode s inactive-or-failed")
+	}, "PIDs au "+strconv.Itoa(len(pids))+" "+strings.Join(pids, " "), "Delegate b true", "Slice s -.slice",
+		"CollectMode s inactive-or-failed")
 	if err != nil {
 		return "", fmt.Errorf("systemd did not delegate a cgroup to this login session: %w", err)
 	}
@@ -80,7 +81,8 @@ func startUnit(manager, unit string, ready func() bool, properties ...string) er
 	defer cancel()
 	args := []string{
 		manager, "--quiet", "call", "--", "org.freedesktop.systemd1", "/org/freedesktop/systemd1",
-		"org.freedesktop.systemd1.Manager", "StartTransientUnit", "ssa(sv)a(sa(sv))", unit, "fail", strconv.Itoa(len(properties)),
+		"org.freedesktop.systemd1.Manager", "StartTransientUnit", "ssa(sv)a(sa(sv))", unit, "fail",
+		strconv.Itoa(len(properties)),
 	}
 	for _, property := range properties {
 		args = append(args, strings.Fields(property)...)

@@ -53,7 +53,8 @@ func (h host) findV2(own, chosen string) *Parent {
 		return p
 	}
 	moved, err := h.arrange(own)
-	if p = h.nearestV2(moved); err != nil {
+	p = h.nearestV2(moved)
+	if err != nil {
 		p.Why = err.Error()
 	}
 	return p
@@ -123,7 +124,8 @@ func (h host) chosenV2(own, chosen string) *Parent {
 	// systemd would take back what we enabled in a slice.
 	if p.missing() != 0 && h.mayMoveWithin(chosen) == nil && path.Ext(chosen) != ".slice" {
 		err := h.enableControllers(chosen)
-		if p = h.inspectV2(chosen); err != nil {
+		p = h.inspectV2(chosen)
+		if err != nil {
 			p.Why = err.Error()
 		}
 	}

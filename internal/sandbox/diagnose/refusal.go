@@ -35,7 +35,8 @@ func (h host) refusal(step *sandbox.StepError, errno syscall.Errno) []string {
 	case step.Step == "mount" && step.Object == "/proc":
 		return slices.Concat(h.maskedProc(), h.securityProfile())
 	case step.Step == sandbox.StepCreateUserNamespace:
-		return slices.Concat(h.usernsSwitch(), h.ubuntuRestriction(), h.chroot(), h.filter(), h.securityProfile(), h.maskedProc())
+		return slices.Concat(h.usernsSwitch(), h.ubuntuRestriction(), h.chroot(), h.filter(), h.securityProfile(),
+			h.maskedProc())
 	case step.Step == sandbox.StepMapUser && h.uid == 0:
 		return []string{"root runs jails as user 65534, which needs that user mapped, and CAP_SETUID and CAP_SETGID: or run gojail as an ordinary user"}
 	}
@@ -67,7 +68,8 @@ func (h host) ubuntuRestriction() []string {
 	}
 	file := "/etc/apparmor.d/" + strings.ReplaceAll(program[1:], "/", ".")
 	profile := "abi <abi/4.0>, profile " + path.Base(file) + " " + program + " flags=(unconfined) { userns, }"
-	return []string{cause + first + "allow them to this program alone with `echo '" + profile + "' | sudo tee " + file + " && sudo apparmor_parser -r " + file + "`"}
+	return []string{cause + first + "allow them to this program alone with `echo '" + profile + "' | sudo tee " + file +
+		" && sudo apparmor_parser -r " + file + "`"}
 }
 
 func (h host) chroot() []string {
@@ -92,9 +94,11 @@ func (h host) securityProfile() []string {
 	label := h.read("/proc/self/attr/current")
 	if profile, enforced := strings.CutSuffix(label, " (enforce)"); enforced {
 		const flag = "--security-opt apparmor=unconfined"
-		return []string{"gojail itself runs under the AppArmor profile " + profile + ", which must allow mounts: " + h.spell(setting{
-			docker: flag, podman: flag, kubernetes: "securityContext.appArmorProfile.type: Unconfined", systemd: "remove AppArmorProfile=",
-		})}
+		return []string{"gojail itself runs under the AppArmor profile " + profile + ", which must allow mounts: " +
+			h.spell(setting{
+				docker: flag, podman: flag, kubernetes: "securityContext.appArmorProfile.type: Unconfined",
+				systemd: "remove AppArmorProfile=",
+			})}
 	}
 	if strings.Contains(label, ":container_t:") && h.inContainer() {
 		const flag = "--security-opt label=disable"
@@ -108,12 +112,14 @@ func (h host) securityProfile() []string {
 // maskedProc covers the kernel's rule that a new /proc may not show what the old one hides.
 func (h host) maskedProc() []string {
 	for _, point := range h.mountPoints() {
-		if strings.HasPrefix(point, "/proc/") && point != "/proc/sys/fs/binfmt_misc" && point != "/proc/fs/nfsd" { // kept empty for mounts
-			return []string{"parts of /proc are masked (" + point + "), so the kernel will not mount the jail's own: " + h.spell(setting{
-				docker: "--security-opt systempaths=unconfined", podman: "--security-opt unmask=ALL",
-				kubernetes: "securityContext.procMount: Unmasked, with hostUsers: false",
-				systemd:    "remove ProtectKernelTunables=, ProtectKernelLogs= and ProtectHostname=",
-			})}
+		if strings.HasPrefix(point, "/proc/") && point != "/proc/sys/fs/binfmt_misc" &&
+			point != "/proc/fs/nfsd" { // kept empty for mounts
+			return []string{"parts of /proc are masked (" + point + "), so the kernel will not mount the jail's own: " +
+				h.spell(setting{
+					docker: "--security-opt systempaths=unconfined", podman: "--security-opt unmask=ALL",
+					kubernetes: "securityContext.procMount: Unmasked, with hostUsers: false",
+					systemd:    "remove ProtectKernelTunables=, ProtectKernelLogs= and ProtectHostname=",
+				})}
 		}
 	}
 	return nil

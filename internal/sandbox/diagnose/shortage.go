@@ -17,18 +17,21 @@ func (h host) shortage(step string, errno syscall.Errno) []string {
 		return []string{"the jail's user has too many descriptors in flight on Unix sockets, in other jails or processes: end the one " +
 			"that keeps them there, or raise `ulimit -Hn` (now " + hardLimit(unix.RLIMIT_NOFILE) + ") above their number"}
 	case unix.EMFILE:
-		return []string{"this process may have only " + hardLimit(unix.RLIMIT_NOFILE) + " open files: raise that with `ulimit -n 4096` " +
+		return []string{"this process may have only " + hardLimit(unix.RLIMIT_NOFILE) +
+			" open files: raise that with `ulimit -n 4096` " +
 			"(LimitNOFILE= in a systemd unit, --ulimit nofile= in Docker), or run fewer jails at once"}
 	case unix.ENFILE:
 		return []string{"the machine is out of open files: raise fs.file-max, which is " + h.sysctl("fs.file-max") +
-			"; or this user is out of pipe buffers, unless fs.pipe-user-pages-hard is 0 (it is " + h.sysctl("fs.pipe-user-pages-hard") + ")"}
+			"; or this user is out of pipe buffers, unless fs.pipe-user-pages-hard is 0 (it is " +
+			h.sysctl("fs.pipe-user-pages-hard") + ")"}
 	case unix.ENOMEM:
 		return []string{"the machine, or the cgroup that gojail runs in, is out of memory: free some, or run fewer jails at once"}
 	case unix.EAGAIN:
 		if step == sandbox.StepCreateCgroup {
 			return []string{"a cgroup above this one allows no more beneath it: raise its cgroup.max.descendants or cgroup.max.depth"}
 		}
-		return []string{"no more processes can be started: raise `ulimit -u` (now " + hardLimit(unix.RLIMIT_NPROC) + " at most) or the pids.max " +
+		return []string{"no more processes can be started: raise `ulimit -u` (now " + hardLimit(unix.RLIMIT_NPROC) +
+			" at most) or the pids.max " +
 			"of the cgroup that gojail runs in (TasksMax= in a systemd unit, --pids-limit in Docker), or run fewer jails at once"}
 	case unix.ENOSPC, unix.EDQUOT:
 		return h.noSpace(step)
@@ -61,7 +64,8 @@ func (h host) noSpace(step string) []string {
 		return []string{"the machine is out of terminals: raise kernel.pty.max, which is " + h.sysctl("kernel.pty.max")}
 	case step == "mount" || step == "open" || strings.HasSuffix(step, "the jail's root"):
 		// A detached mount counts as a mount namespace.
-		return append(h.namespaceQuota("mnt"), "or a mount does not fit: fs.mount-max is "+h.sysctl("fs.mount-max")+", and a :cow file must fit in memory")
+		return append(h.namespaceQuota("mnt"),
+			"or a mount does not fit: fs.mount-max is "+h.sysctl("fs.mount-max")+", and a :cow file must fit in memory")
 	}
 	return []string{"a disk is full, or this user's quota is: free some space"}
 }
@@ -72,13 +76,15 @@ func (h host) namespaceQuota(kinds ...string) (hints []string) {
 	for _, kind := range kinds {
 		name := "user.max_" + kind + "_namespaces"
 		value := h.sysctl(name)
-		if values = append(values, name+" is "+value); value == "0" {
+		values = append(values, name+" is "+value)
+		if value == "0" {
 			hints = append(hints, kind+" namespaces are switched off ("+name+" is 0): run "+setSysctl(name, "16384"))
 		}
 	}
 	if hints != nil {
 		return hints
 	}
-	return []string{"a quota of namespaces is used up (" + strings.Join(values, ", ") + "; in a container, the host's count too): " +
+	return []string{"a quota of namespaces is used up (" + strings.Join(values, ", ") +
+		"; in a container, the host's count too): " +
 		"raise it with `sudo sysctl -w`, or run fewer jails at once"}
 }

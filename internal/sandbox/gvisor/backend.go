@@ -44,7 +44,8 @@ func New(init string, volumes bool) (b *Backend, err error) {
 	if b.runsc, err = findRunsc(); err != nil {
 		return nil, err
 	}
-	if b.init, err = filepath.EvalSymlinks(init); err == nil {
+	b.init, err = filepath.EvalSymlinks(init)
+	if err == nil {
 		b.init, err = filepath.Abs(b.init)
 	}
 	if err == nil {

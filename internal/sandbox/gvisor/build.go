@@ -49,7 +49,8 @@ func writeInit(s *script.Script) (deadline script.FD) {
 		s.Close(socket)
 		s.Call(unix.SYS_SETSID)
 		s.Step("mount", "/proc")
-		s.Call(unix.SYS_MOUNT, "proc", oci.GuestJail+"/proc", "proc", unix.MS_RDONLY|unix.MS_NOSUID|unix.MS_NODEV|unix.MS_NOEXEC, 0)
+		s.Call(unix.SYS_MOUNT, "proc", oci.GuestJail+"/proc", "proc",
+			unix.MS_RDONLY|unix.MS_NOSUID|unix.MS_NODEV|unix.MS_NOEXEC, 0)
 		s.Call(pid1.Next)
 	}, func() {
 		s.Step("start the signaller", "")

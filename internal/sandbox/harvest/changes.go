@@ -49,7 +49,8 @@ func Changes(scratch int, volume rootfs.Mount) (changes []Change, complete bool)
 }
 
 func (c *comparison) add(name, kind string) {
-	if c.names += len(name); len(c.changes) == MaxChanges || c.names > MaxNames {
+	c.names += len(name)
+	if len(c.changes) == MaxChanges || c.names > MaxNames {
 		c.incomplete = true
 		return
 	}
@@ -67,7 +68,8 @@ func (c *comparison) directory(upper, lower *entry, at string, opaque bool, dept
 	}
 	var mark [1]byte
 	_, _ = unix.Getxattr(procPath(upper.fd), "user.overlay.opaque", mark[:])
-	if opaque = opaque || mark[0] == 'y'; opaque && lower.is(unix.S_IFDIR) {
+	opaque = opaque || mark[0] == 'y'
+	if opaque && lower.is(unix.S_IFDIR) {
 		hidden, _ := lower.names()
 		for _, name := range hidden {
 			if _, kept := slices.BinarySearch(names, name); !kept {

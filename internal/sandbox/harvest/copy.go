@@ -28,7 +28,8 @@ func replaceFile(target *os.Root, name string, mode fs.FileMode, content io.Read
 		return aboutFile(name, err)
 	}
 	_, err = io.Copy(file, content)
-	if err = errors.Join(err, file.Close()); err == nil {
+	err = errors.Join(err, file.Close())
+	if err == nil {
 		err = rename(target, draft, name)
 	}
 	if err != nil {

@@ -71,7 +71,8 @@ func (c *Collector) Collect(dir int, name string) (*Harvest, error) {
 	err := c.walk(h, top, "", 1)
 	if c.Leave && len(h.Files) > 0 {
 		var failure error
-		if h.Left, failure = leave(top); failure != nil {
+		h.Left, failure = leave(top)
+		if failure != nil {
 			h.Files = nil
 			h.skip("", failure.Error())
 		}
@@ -86,12 +87,16 @@ func (c *Collector) walk(h *Harvest, dir *entry, at string, depth int) error {
 		h.skip(at, err.Error())
 	}
 	for i, name := range names {
-		if h.entries++; h.entries > MaxEntries {
-			h.skip(path.Join(at, name), fmt.Sprintf("it and %d more beside it are past the limit of %d entries", len(names)-i-1, MaxEntries))
+		h.entries++
+		if h.entries > MaxEntries {
+			h.skip(path.Join(at, name),
+				fmt.Sprintf("it and %d more beside it are past the limit of %d entries", len(names)-i-1, MaxEntries))
 			return nil
 		}
-		if h.names += len(at) + len(name); h.names > MaxNames {
-			h.skip(path.Join(at, name), fmt.Sprintf("it and %d more beside it are past the limit of %s of names", len(names)-i-1, units.FormatSize(MaxNames)))
+		h.names += len(at) + len(name)
+		if h.names > MaxNames {
+			h.skip(path.Join(at, name), fmt.Sprintf("it and %d more beside it are past the limit of %s of names",
+				len(names)-i-1, units.FormatSize(MaxNames)))
 			return nil
 		}
 		if err := c.visit(h, dir, path.Join(at, name), depth); err != nil {
@@ -122,7 +127,8 @@ func (c *Collector) visit(h *Harvest, dir *entry, name string, depth int) error 
 	case !e.is(unix.S_IFREG):
 		h.skip(name, "it is not a regular file or a directory")
 	case e.Size > c.MaxBytes-h.bytes:
-		h.skip(name, fmt.Sprintf("its %s would take the total past %s, the size of the tmpfs", units.FormatSize(e.Size), units.FormatSize(c.MaxBytes)))
+		h.skip(name, fmt.Sprintf("its %s would take the total past %s, the size of the tmpfs",
+			units.FormatSize(e.Size), units.FormatSize(c.MaxBytes)))
 	default:
 		h.bytes += e.Size
 		return c.take(h, e, name)

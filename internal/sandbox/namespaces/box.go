@@ -128,7 +128,8 @@ func (b *box) wake() {
 func (b *box) end() {
 	_ = unix.PidfdSendSignal(b.initFD, unix.SIGKILL, nil, 0)
 	for b.initFD >= 0 {
-		exited, err := unix.Poll([]unix.PollFd{{Fd: int32(b.initFD), Events: unix.POLLIN}}, int(sandbox.Stalled.Milliseconds()))
+		exited, err := unix.Poll([]unix.PollFd{{Fd: int32(b.initFD), Events: unix.POLLIN}},
+			int(sandbox.Stalled.Milliseconds()))
 		if exited > 0 || err != nil && err != unix.EINTR {
 			return
 		}

@@ -86,7 +86,8 @@ func needsNoMapping(mounts []rootfs.Mount, cause error) error {
 	for _, m := range mounts {
 		if m.Writable {
 			return &sandbox.StepError{Step: "give the jail's user", Object: m.Source, Err: fmt.Errorf(
-				"it cannot be ID-mapped (%w); use :ro, a directory on ext4, XFS or Btrfs, or run gojail as an ordinary user", cause)}
+				"it cannot be ID-mapped (%w); use :ro, a directory on ext4, XFS or Btrfs, or run gojail as an ordinary user",
+				cause)}
 		}
 	}
 	return nil

@@ -48,7 +48,8 @@ func (t *tracer) answer(listener int, filter *seccomp.Filter) {
 		address uint64
 		args    [6]uint64
 	}
-	if _, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(listener), unix.SECCOMP_IOCTL_NOTIF_RECV, uintptr(unsafe.Pointer(&call))); errno != 0 {
+	if _, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(listener), unix.SECCOMP_IOCTL_NOTIF_RECV,
+		uintptr(unsafe.Pointer(&call))); errno != 0 {
 		return // the caller was interrupted or killed
 	}
 	t.mutex.Lock()
@@ -61,7 +62,8 @@ func (t *tracer) answer(listener int, filter *seccomp.Filter) {
 		value        int64
 		errno, flags int32
 	}{id: call.id, errno: -int32(filter.Errno(int(call.number), call.args))}
-	_, _, _ = unix.Syscall(unix.SYS_IOCTL, uintptr(listener), unix.SECCOMP_IOCTL_NOTIF_SEND, uintptr(unsafe.Pointer(&reply)))
+	_, _, _ = unix.Syscall(unix.SYS_IOCTL, uintptr(listener), unix.SECCOMP_IOCTL_NOTIF_SEND,
+		uintptr(unsafe.Pointer(&reply)))
 }
 
 func (t *tracer) names() []string {

@@ -36,7 +36,8 @@ func Export(plan *sandbox.Plan, program *sandbox.Program) ([]byte, error) {
 	}
 	for _, file := range program.Files {
 		if len(file.Content) > maxFile {
-			return nil, fmt.Errorf("%s is over the %d bytes that a file in an OCI config can have: use a volume", file.Path, maxFile)
+			return nil, fmt.Errorf("%s is over the %d bytes that a file in an OCI config can have: use a volume",
+				file.Path, maxFile)
 		}
 		e.hook(writeFile+` && chown -R "$3" "$4"`, file.Path, escape(string(file.Content)), e.owner, "."+topInHome(file.Path))
 	}
@@ -135,7 +136,8 @@ func (e *exporter) addLayout(layout *rootfs.Layout) (err error) {
 		case rootfs.Proc:
 			e.mounts = append(e.mounts, mount("proc", "proc", m.Target, "nosuid", "nodev", "noexec", "ro"))
 		case rootfs.Devpts:
-			e.mounts = append(e.mounts, mount("devpts", "devpts", m.Target, "nosuid", "noexec", "newinstance", "ptmxmode=666", "mode=620", "max=64"))
+			e.mounts = append(e.mounts,
+				mount("devpts", "devpts", m.Target, "nosuid", "noexec", "newinstance", "ptmxmode=666", "mode=620", "max=64"))
 		case rootfs.Mask:
 			e.masked = append(e.masked, m.Target)
 		case rootfs.Dir:

@@ -21,7 +21,8 @@ func forkInto(cgroup uintptr) int {
 	}
 	call(sysWait4, uintptr(pid), 0, 0, 0, 0, 0) // a zombie would count against the limit
 	call(sysClose, uintptr(pidfd), 0, 0, 0, 0, 0)
-	if pid = fork(0, 0); pid != 0 {
+	pid = fork(0, 0)
+	if pid != 0 {
 		return pid
 	}
 	return join(cgroup)

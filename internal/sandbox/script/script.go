@@ -161,7 +161,8 @@ func (s *Script) ForkInto(cgroup FD, program func(), init func(pidfd FD)) {
 // the next script. The parts are valid until the next operation is added.
 func (s *Script) Flush() [][]byte {
 	s.align()
-	header := pid1.Header{Ops: uint32(len(s.ops)), DataBytes: uint32(len(s.data)), Relocations: uint32(len(s.relocations)), Version: pid1.Version}
+	header := pid1.Header{Ops: uint32(len(s.ops)), DataBytes: uint32(len(s.data)),
+		Relocations: uint32(len(s.relocations)), Version: pid1.Version}
 	parts := [][]byte{Bytes(header), Bytes(s.ops...), s.data, Bytes(s.relocations...)}
 	s.ops, s.data, s.relocations = s.ops[:0], s.data[:0], s.relocations[:0]
 	return parts

@@ -81,7 +81,8 @@ func (o *Output) pass(n int) bool {
 	const largestBuffer = 64 << 10
 	o.record(o.buffer[:n])
 	if o.sink != nil {
-		if _, o.err = o.sink.Write(o.buffer[:n]); o.err != nil {
+		_, o.err = o.sink.Write(o.buffer[:n])
+		if o.err != nil {
 			_ = o.source.Close()
 			return false
 		}
@@ -100,7 +101,8 @@ func (o *Output) drain() {
 	for left := 1 << 20; err == nil && left > 0; {
 		n := 0
 		err = raw.Control(func(fd uintptr) { n, _ = unix.Read(int(fd), o.buffer) })
-		if left -= n; n <= 0 || !o.pass(n) {
+		left -= n
+		if n <= 0 || !o.pass(n) {
 			return
 		}
 	}

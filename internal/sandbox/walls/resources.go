@@ -53,7 +53,8 @@ func (p *Process) limitResources() {
 	s.Try(unix.EACCES, unix.SYS_SETPRIORITY, unix.PRIO_PROCESS, 0, 0) // can now only lower it
 	_, hard := inherited(unix.RLIMIT_STACK)
 	setLimit(s, unix.RLIMIT_STACK, min(stack, hard), hard)
-	for _, resource := range [...]int{unix.RLIMIT_AS, unix.RLIMIT_DATA, unix.RLIMIT_FSIZE, unix.RLIMIT_CPU, unix.RLIMIT_NPROC} {
+	for _, resource := range [...]int{unix.RLIMIT_AS, unix.RLIMIT_DATA, unix.RLIMIT_FSIZE, unix.RLIMIT_CPU,
+		unix.RLIMIT_NPROC} {
 		if soft, hard := inherited(resource); soft != hard {
 			setLimit(s, resource, hard, hard)
 		}
