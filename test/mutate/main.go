@@ -65,8 +65,8 @@ type mutation struct {
 	routes                     []string // on which the test must fail; none if it takes no routes
 }
 
-func replace(wall, test, file, old, new string) mutation {
-	return mutation{wall, test, file, old, new, []string{cold, warm, shipped}}
+func replace(wall, test, file, old, with string) mutation {
+	return mutation{wall, test, file, old, with, []string{cold, warm, shipped}}
 }
 
 // without removes the rest of a line.

@@ -7,7 +7,7 @@ import "unsafe"
 // to them, with the stack as the kernel made it. So nothing is copied, the code is from the very
 // file that is running, and /proc/self/exe still starts a lean init.
 
-// HandOverVariable, as the first in the environment, asks for the carried build. Its value becomes
+// HandOverVariable asks for the carried build, if it is the first in the environment. Its value becomes
 // the name of the process.
 const HandOverVariable = "GOJAIL_HANDED_OVER"
 
