@@ -28,7 +28,7 @@ func mutations() []mutation {
 			"User{UID: nobody, GID: nobody,", "User{UID: 0, GID: 0,"),
 		without("no supplementary groups", "TestJailIsNeverTheHostsRoot", build, "s.Call(unix.SYS_SETGROUPS"),
 		without("empty bounding set", "TestWallPrivileges", walls, "s.Try(unix.EINVAL, unix.SYS_PRCTL, unix.PR_CAPBSET_DROP"),
-		without("program's capabilities", "TestWallPrivileges", walls, "p.dropCapabilities() //"),
+		without("program's capabilities", "TestWallPrivileges", walls, "p.dropCapabilities() //").on(cold, warm), // a forked init has no ambient ones, so execve clears them
 		without("init's capabilities", "TestWallInitIsOutOfReach", build, "walls.SetCapabilities(s"),
 		without("init is not dumpable", "TestOrdinaryUsersInitIsOutOfReach", build,
 			"s.Call(unix.SYS_PRCTL, unix.PR_SET_DUMPABLE"),
