@@ -15,6 +15,9 @@ import (
 // Each probe here is bounded, and so harmless if the limit that it tests is missing.
 
 func TestLimitMemory(t *testing.T) {
+	// The jail that first reads Python is charged for its pages. At its limit, Linux 6.1 may then evict and
+	// read them again until the timeout, and never call that out of memory.
+	coldRoute.probe(t, jail.Spec{}, "import mmap")
 	for name, code := range map[string]string{
 		"one process":    `hold(200)`,
 		"a child":        `os.waitpid(spawn(lambda: hold(200)), 0); linger()`,
