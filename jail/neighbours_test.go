@@ -5,6 +5,7 @@ import (
 	"runtime"
 	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 
 	"golang.org/x/sys/unix"
@@ -122,7 +123,9 @@ func TestCallersLimitsAreNotInherited(t *testing.T) {
 			testenv.Check(t, unix.Setrlimit(resource, &unix.Rlimit{Cur: soft, Max: ownLimit(t, resource).Max}))
 		}
 		const noRandomAddresses = 0x40000
-		runtime.LockOSThread() // a cold jail's init, or the command, is forked from this thread
+		// Any thread may fork a pool's template. With cgo, Go can reach only this one, which forks the others.
+		_, _, _ = syscall.AllThreadsSyscall(unix.SYS_PERSONALITY, noRandomAddresses, 0, 0)
+		runtime.LockOSThread()
 		_, _, _ = unix.RawSyscall(unix.SYS_PERSONALITY, noRandomAddresses, 0, 0)
 		via.probe(t, jail.Spec{}, `
 soft, hard = resource.getrlimit(resource.RLIMIT_STACK)

@@ -1,7 +1,8 @@
 package main
 
 // no_new_privs and the user, PID, mount, network and UTS namespaces are not here: no jail
-// starts without one of them.
+// starts without one of them. Where the warm route is left out, no job starts warm without the wall,
+// or the template's box gives it a second time.
 func mutations() []mutation {
 	const (
 		walls     = "internal/sandbox/walls/walls.go"
@@ -19,7 +20,8 @@ func mutations() []mutation {
 		planner   = "internal/plan/planner.go"
 	)
 	return []mutation{
-		replace("IPC namespace", "TestWallNamespaces", "internal/sandbox/pid1/wire.go", " | 0x08000000", ""),
+		replace("IPC namespace", "TestWallNamespaces", "internal/sandbox/pid1/wire.go",
+			" | 0x08000000", "").on(cold, shipped),
 		without("cgroup namespace", "TestWallNamespaces", build, "s.Call(unix.SYS_UNSHARE, unix.CLONE_NEWCGROUP"),
 		without("own host name", "TestWallIdentity", build, "s.Call(unix.SYS_SETHOSTNAME"),
 		without("own session", "TestWallProcesses", build, "s.Call(unix.SYS_SETSID").on(cold, shipped),
@@ -59,7 +61,7 @@ func mutations() []mutation {
 		without("resource limits", "TestWallResourceLimits", walls, "p.limitResources()"),
 		without("caller's priority", "TestCallersAttributesAreNotInherited", build, "walls.DropCallersStanding(s)"),
 		without("host's root detached", "TestWallHostFilesAreHidden", "internal/sandbox/mounts/mounts.go",
-			`s.Call(unix.SYS_UMOUNT2, "."`),
+			`s.Call(unix.SYS_UMOUNT2, "."`).on(cold, shipped),
 		replace("read-only root", "TestWallRootIsReadOnly", mounts, "all = unix.MOUNT_ATTR_RDONLY | ", "all = "),
 		replace("read-only volumes", "TestWallReadOnlyVolume", mounts,
 			"if m.Writable {\n\t\tb.unseal(mount", "if true {\n\t\tb.unseal(mount"),
@@ -67,7 +69,8 @@ func mutations() []mutation {
 			"unix.AT_RECURSIVE,", "0,"),
 		replace("nosuid", "TestWallMountFlags", mounts, "unix.MOUNT_ATTR_NOSUID | ", ""),
 		replace("nodev", "TestWallMountFlags", mounts, " | unix.MOUNT_ATTR_NODEV\n", "\n"),
-		replace("private propagation", "TestMountsDoNotPropagate", sources, "Propagation: unix.MS_PRIVATE", ""),
+		replace("private propagation", "TestMountsDoNotPropagate", sources,
+			"Propagation: unix.MS_PRIVATE", "").on(cold, shipped),
 		without("masks in /proc", "TestWallKernelFilesAreHidden", layout, "{Kind: Mask,"),
 		replace("few terminals", "TestWallTerminalsAreFew", mounts, ",max=64", ""),
 		replace("no link to a mount point", "TestMountPointIsNotReachedThroughALink", mounts,
@@ -92,7 +95,7 @@ func mutations() []mutation {
 		replace("init's deadline", "TestDeadlineHoldsWhileTheSupervisorIsStopped", walls,
 			"p.Deadline, program.Limits.Timeout)", "p.Deadline, 0)"),
 		replace("death with the supervisor", "TestKilledSupervisorLeavesNothing", reap,
-			"watched[0].fd = Control", "watched[0].fd = -1"),
+			"watched[0].fd = Control", "watched[0].fd = -1").on(cold, shipped),
 		without("killing what is left", "TestWallNothingOutlivesTheProgram", reap, "call(sysKill, everyone, sigKill"),
 		without("open files", "TestWallResourceLimits", walls, "p.limitOpenFiles()"),
 		without("share of quotas", "TestWallShareOfQuotas", walls, "p.shareQuotas()"),
