@@ -31,8 +31,9 @@ install:
 
 generate = $(BIN)/gojail completion $(1) | install -D -m 644 /dev/stdin $(DESTDIR)$(PREFIX)/share/$(2)
 
+# The longest package goes first, so that the others run beside it.
 test:
-	CGO_ENABLED=0 go test -timeout 30m ./...
+	CGO_ENABLED=0 go test -timeout 30m ./jail ./...
 
 test-python: build
 	GOJAIL=$(abspath $(BIN))/gojail $(PYTHON) -m pytest python
