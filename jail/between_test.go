@@ -97,8 +97,8 @@ func TestConnectionsBetweenStepsAreAuditedOnce(t *testing.T) {
 			awaitRecord(t, s)
 		},
 		"refused step": func(t *testing.T, s scene) {
-			_, err := s.pool.Run(t.Context(), jail.Job{Session: "s", Command: []string{"true"}})
-			wantRefusal(t, err, "only Python")
+			_, err := s.pool.Run(t.Context(), jail.Job{Session: "s", Language: "cobol"})
+			wantRefusal(t, err, "unknown language")
 		},
 		"step": func(t *testing.T, s scene) {
 			result := submit(t, s.pool, jail.Job{Session: "s", Code: "1", Labels: map[string]string{"agent": "second"}})

@@ -2,6 +2,7 @@ package jail
 
 import (
 	"errors"
+	"io"
 	"unicode/utf8"
 
 	"github.com/gojail/gojail/internal/fault"
@@ -17,7 +18,7 @@ import (
 func (s *Spec) internal() plan.Spec {
 	own := Job{
 		Command: s.Command, Code: s.Code, Language: s.Language, Env: s.Env, Files: s.Files, Labels: s.Labels,
-		Limits: s.Limits,
+		Limits: s.Limits, Fetch: s.Fetch, Diff: s.Diff,
 	}
 	return plan.Spec{
 		Job: own.internal(), Python: s.Python, Preload: s.Preload, Dir: s.Dir, User: s.User,
@@ -26,6 +27,7 @@ func (s *Spec) internal() plan.Spec {
 		Volumes: each(s.Volumes,
 			func(v Volume) plan.Volume { return plan.Volume{Host: v.Host, Jail: v.Jail, Mode: string(v.Mode)} }),
 		Tmpfs:     each(s.Tmpfs, func(t Tmpfs) plan.Tmpfs { return plan.Tmpfs(t) }),
+		Ports:     each(s.Ports, func(p Port) plan.Port { return plan.Port(p) }),
 		OutputDir: s.OutputDir, LeaveFiles: s.LeaveFiles, Network: plan.Network(s.Network), Seccomp: plan.Seccomp(s.Seccomp),
 		RootFS: s.RootFS, Image: s.Image, Isolation: s.Isolation, Audit: s.Audit, Policy: s.Policy,
 		CgroupParent: s.CgroupParent, RequireCgroups: s.RequireCgroups, Executable: s.Executable,
@@ -35,7 +37,8 @@ func (s *Spec) internal() plan.Spec {
 func (j *Job) internal() plan.Job {
 	return plan.Job{
 		Command: j.Command, Code: j.Code, Language: j.Language, Stdin: j.Stdin, Env: j.Env, Files: j.Files,
-		Labels: j.Labels, Limits: plan.Limits(j.Limits), Session: j.Session,
+		Labels: j.Labels, Limits: plan.Limits(j.Limits), Session: j.Session, Fork: j.Fork, Background: j.Background,
+		Workdir: j.Dir, Executables: j.Executables, Fetch: j.Fetch, Diff: j.Diff, Live: [2]io.Writer{j.Stdout, j.Stderr},
 	}
 }
 
@@ -59,7 +62,8 @@ func publicResult(r run.Result) Result {
 		Files:          each(r.Files, func(f harvest.File) File { return File(f) }),
 		Changes:        each(r.Changes, func(c harvest.Change) Change { return Change(c) }),
 		Connections:    each(r.Connections, func(c audit.Connection) Connection { return Connection(c) }),
-		DeniedSyscalls: r.DeniedSyscalls, left: r.Left,
+		NewChanges:     each(r.NewChanges, func(c harvest.Change) Change { return Change(c) }),
+		DeniedSyscalls: r.DeniedSyscalls, Patches: r.Patches, Ports: r.Ports, left: r.Left,
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/gojail/gojail/internal/fault"
+	"github.com/gojail/gojail/internal/plan"
 	"github.com/gojail/gojail/internal/run"
 )
 
@@ -47,7 +48,11 @@ func TestEveryFieldIsConverted(t *testing.T) {
 	spec, job := filled[Spec](), filled[Job]()
 	for public, internal := range map[any]any{spec: spec.internal(), job: job.internal()} {
 		for field, value := range reflect.ValueOf(public).Elem().Fields() {
-			if got := reflect.ValueOf(internal).FieldByName(field.Name); fmt.Sprint(got) != fmt.Sprint(value) {
+			got := reflect.ValueOf(internal).FieldByName(field.Name)
+			if own, isJob := internal.(plan.Job); isJob && !got.IsValid() { // a Spec has these names for its own
+				got = reflect.ValueOf(map[string]any{"Dir": own.Workdir, "Stdout": own.Live[0], "Stderr": own.Live[1]}[field.Name])
+			}
+			if fmt.Sprint(got) != fmt.Sprint(value) {
 				t.Errorf("%T.%s is %v, not %v", internal, field.Name, got, value)
 			}
 		}

@@ -5,7 +5,7 @@
 // The program gets fresh namespaces, a read-only minimal root, a seccomp allowlist, no
 // privileges, no network, a clean environment, and limits on memory, processes, CPU and
 // time. A [Spec] changes that, and the [Result] says what ended the run. A [Pool] has jails
-// ready for many jobs; a [Session] keeps a Python interpreter between steps.
+// ready for many jobs; a [Session] is one jail that lasts for many steps.
 //
 // Everything is safe for concurrent use. A jail's init is the calling program's own binary,
 // executed again; importing this package is all that takes, with or without cgo.
@@ -14,9 +14,11 @@ package jail
 import (
 	"context"
 	"errors"
+	"maps"
 	"os"
 	"syscall"
 
+	"github.com/gojail/gojail/internal/pool"
 	"github.com/gojail/gojail/internal/run"
 	"github.com/gojail/gojail/internal/sandbox/pid1"
 )
@@ -36,6 +38,7 @@ func Run(ctx context.Context, spec Spec) (Result, error) {
 // A Process is a program that is running in a jail.
 type Process struct {
 	run    *run.Run
+	ports  map[int]int
 	done   chan struct{}
 	result Result
 	err    error
@@ -49,7 +52,7 @@ func Start(ctx context.Context, spec Spec) (*Process, error) {
 	if err != nil {
 		return nil, publicError(err)
 	}
-	p := &Process{run: r, done: make(chan struct{})}
+	p := &Process{run: r, ports: maps.Clone(r.Result.Ports), done: make(chan struct{})}
 	go func() {
 		pid1.ReserveStack()
 		p.finish(ctx)
@@ -62,6 +65,29 @@ func (p *Process) finish(ctx context.Context) {
 	p.result, p.err = public(p.run.FinishAlone(ctx))
 }
 
+// startJob returns once a job's program runs, or the job has ended without one.
+func startJob(runJob func(pool.Started) (run.Result, error)) (*Process, error) {
+	p, started := &Process{done: make(chan struct{})}, make(chan struct{})
+	go func() {
+		defer close(p.done)
+		p.result, p.err = public(runJob(func(r *run.Run) {
+			p.run, p.ports = r, maps.Clone(r.Result.Ports)
+			close(started)
+		}))
+	}()
+	select {
+	case <-started:
+	case <-p.done:
+		if p.run == nil && p.err != nil {
+			return nil, p.err
+		}
+	}
+	return p, nil
+}
+
+// Ports is Result.Ports, while the program runs.
+func (p *Process) Ports() map[int]int { return p.ports }
+
 // Signal sends a signal to the program; SIGINT goes to its whole process group, as from a
 // terminal. Once the program has ended, the error is os.ErrProcessDone.
 func (p *Process) Signal(signal os.Signal) error {
@@ -69,7 +95,12 @@ func (p *Process) Signal(signal os.Signal) error {
 	if !ok {
 		return errors.New("not a signal of this system")
 	}
-	return p.run.Signal(number)
+	select {
+	case <-p.done: // a session's interpreter has gone on to other steps
+		return os.ErrProcessDone
+	default:
+		return p.run.Signal(number)
+	}
 }
 
 // Wait waits for the run to end, and returns what Run would.

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/gojail/gojail/internal/pool"
+	"github.com/gojail/gojail/internal/run"
 )
 
 // PoolOptions size a Pool. The zero value is a good one.
@@ -35,7 +36,12 @@ func (p *Pool) Jobs() int { return p.pool.Options.Jobs }
 // Run waits for a free place, runs the job, and returns what the package's Run would. Its
 // output is always captured.
 func (p *Pool) Run(ctx context.Context, job Job) (Result, error) {
-	return public(p.pool.Run(ctx, job.internal()))
+	return public(p.pool.Run(ctx, job.internal(), nil))
+}
+
+// Start is Run, but returns once the program runs. ResultOf has the Result that goes with its error.
+func (p *Pool) Start(ctx context.Context, job Job) (*Process, error) {
+	return startJob(func(started pool.Started) (run.Result, error) { return p.pool.Run(ctx, job.internal(), started) })
 }
 
 // CloseSession ends the session that jobs have named so, and reports whether there was one.

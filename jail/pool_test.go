@@ -189,7 +189,7 @@ func TestPoolRefusesJobsThatAskForMore(t *testing.T) {
 		"output":             {jail.Job{Limits: jail.Limits{MaxOutput: 2 << 20}}, "--max-output"},
 		"label":              {jail.Job{Labels: map[string]string{"agent": "b"}}, `"agent"`},
 		"variable":           {jail.Job{Env: []string{"A=\x00"}}, "NUL"},
-		"file above":         {files("../etc/x"), "../etc/x"},
+		"file above":         {files("../etc/x"), "/etc/x"},
 		"file elsewhere":     {files("/etc/x"), "/etc/x"},
 		"file in a volume":   {files("data/x"), "data/x"},
 		"file too deep":      {files(strings.Repeat("a/", 1000) + "f"), "a/"},

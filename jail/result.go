@@ -48,16 +48,26 @@ type Result struct {
 	StderrTruncated bool   `json:"stderr_truncated"`
 
 	Value       string `json:"value,omitempty"`        // the repr of a session step's final expression
-	SessionLost bool   `json:"session_lost,omitempty"` // the interpreter is gone, with its state
+	SessionLost bool   `json:"session_lost,omitempty"` // Python's variables are gone; a warning says if the files are too
 
 	Usage      Usage      `json:"usage"`
 	EnforcedBy EnforcedBy `json:"enforced_by"`
 
-	// Files are those in /tmp/out, if Stdout is captured or there is an OutputDir.
+	// Files are those in /tmp/out, if Stdout is captured or there is an OutputDir, and then those that were fetched.
 	Files          []File       `json:"files,omitempty"`
 	Changes        []Change     `json:"changes,omitempty"`
 	Connections    []Connection `json:"connections,omitempty"`
 	DeniedSyscalls []string     `json:"denied_syscalls,omitempty"`
+
+	// NewChanges are a step's own, where Changes are all that its session has made.
+	NewChanges []Change `json:"new_changes,omitempty"`
+
+	// Patches has, by its path in the jail, each CopyOnWrite volume's changes as `git apply` takes them:
+	// with modes, links and binary files, and nothing under .git. Each has 32 MiB at most.
+	Patches map[string]string `json:"patches,omitempty"`
+
+	// Ports has the host's port for each of the jail's that is published.
+	Ports map[int]int `json:"ports,omitempty"`
 
 	left *harvest.Left
 }
@@ -65,7 +75,7 @@ type Result struct {
 // OpenFile reads one of Files, whether its Content is there or Spec.LeaveFiles was set. In a
 // session, read a file that was left before the next step can change it.
 func (r *Result) OpenFile(file File) io.ReadCloser {
-	if r.left == nil {
+	if r.left == nil || file.Content != nil {
 		return io.NopCloser(bytes.NewReader(file.Content))
 	}
 	return r.left.Open(file.Path, file.Size)
@@ -89,11 +99,11 @@ type EnforcedBy struct {
 	CPU    string `json:"cpu"`
 }
 
-// A File is one that the program left in /tmp/out.
+// A File is one that the program left in /tmp/out, or that was fetched.
 type File struct {
-	Path    string `json:"path"` // relative to /tmp/out
+	Path    string `json:"path"` // relative to /tmp/out, or as it was asked for
 	Size    int64  `json:"size"`
-	Content []byte `json:"content_base64"` // if Stdout is captured, unless Spec.LeaveFiles
+	Content []byte `json:"content_base64"` // if it was fetched; or if Stdout is captured, unless Spec.LeaveFiles
 }
 
 // A Change is a discarded write to a CopyOnWrite volume.

@@ -286,9 +286,11 @@ func TestSessionRefusesWhatItCannotDo(t *testing.T) {
 	t.Parallel()
 	session := openSession(t, jail.Spec{})
 	for says, job := range map[string]jail.Job{
-		"subprocess": {Command: []string{"true"}},
-		"Python":     {Code: "true", Language: "bash"},
-		"first step": {Code: "1", Limits: jail.Limits{Memory: 64 << 20}},
+		"unknown language": {Code: "true", Language: "cobol"},
+		"call Fork":        {Fork: "other"},
+		"cow volume":       {Diff: true},
+		"needs a command":  {Fetch: []string{"a"}, Background: true},
+		"first step":       {Code: "1", Limits: jail.Limits{Memory: 64 << 20}},
 	} {
 		result, err := session.Run(t.Context(), job)
 		wantRefusal(t, err, says)
@@ -328,8 +330,8 @@ func TestSessionsOfAPoolAreSeparateAndFew(t *testing.T) {
 	t.Parallel()
 	pool := openPool(t, jail.Spec{}, jail.PoolOptions{Jobs: 1, MaxSessions: 2})
 	a, b, c := poolSession{pool, "a"}, poolSession{pool, "b"}, poolSession{pool, "c"}
-	_, err := c.Run(t.Context(), jail.Job{Command: []string{"true"}}) // must not take up a place
-	wantRefusal(t, err, "only Python")
+	_, err := c.Run(t.Context(), jail.Job{Language: "cobol"}) // must not take up a place
+	wantRefusal(t, err, "unknown language")
 	_, err = poolSession{pool, strings.Repeat("n", 257)}.Run(t.Context(), jail.Job{})
 	wantRefusal(t, err, "256 bytes")
 

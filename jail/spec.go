@@ -37,6 +37,13 @@ type Spec struct {
 	// Files are written beneath /tmp before the program starts, by their relative names.
 	Files map[string][]byte
 
+	// Fetch names regular files to return in Result.Files once the program has ended: up to 64 MiB, from a tmpfs or a
+	// volume. A relative path is taken from the working directory. One that cannot be had is named in a warning.
+	Fetch []string
+
+	// Diff asks for Result.Patches.
+	Diff bool
+
 	// Env adds NAME=VALUE pairs to the jail's own few. Nothing of the caller's is inherited.
 	Env []string
 
@@ -79,6 +86,9 @@ type Spec struct {
 
 	Network Network
 	Seccomp Seccomp
+
+	// Ports let the host connect to servers on the jail's loopback. Result.Ports says where.
+	Ports []Port
 
 	// RootFS is a directory to use as the root, in place of the host's system directories.
 	// Image is the same for an image in the local store. Neither is ever altered.
@@ -166,6 +176,13 @@ type Network struct {
 	AllowECH bool
 }
 
+// A Port publishes one of the jail's TCP ports on the host.
+type Port struct {
+	Jail   int
+	Host   int    // by default each jail gets a free one, and a Pool takes no other
+	HostIP string // 127.0.0.1 by default
+}
+
 // Seccomp changes the system call filter.
 type Seccomp struct {
 	Allow       []string // further calls to allow
@@ -174,16 +191,35 @@ type Seccomp struct {
 }
 
 // A Job is one run in a Pool, or one step of a Session. Its fields mean what they do in a Spec.
+//
+// A step with no Command, Code or Language may have only Files, Fetch, Diff or Fork. It then fails
+// if a file cannot be fetched, and takes relative Files from its Dir, if it has one.
 type Job struct {
 	Command  []string
 	Code     string
 	Language string
 	Stdin    []byte
 	Env      []string          // added to the Spec's
-	Files    map[string][]byte // added to the Spec's
+	Files    map[string][]byte // added to the Spec's; in a Session, anywhere in a writable mount
 	Labels   map[string]string // added to the Spec's, which cannot be changed
 	Limits   Limits            // may only be tighter than the Spec's
 
-	// Session names a Session of the Pool's to run Code in. The first job starts it.
+	Dir         string   // taken from the Spec's, if it is relative
+	Executables []string // those of Files that get mode 0755
+	Fetch       []string
+	Diff        bool
+
+	// Stdout and Stderr get all of each stream as it is written, and the Result has them as usual.
+	// A slow writer holds up the program, and never its deadline.
+	Stdout, Stderr io.Writer
+
+	// Session names a Session of the Pool's to run the job in. The first job starts it.
 	Session string
+
+	// Fork names another of the Pool's sessions. Session must be new, and starts with a copy of that one's files and Env.
+	Fork string
+
+	// Background lets later steps go ahead once this one has started; see Session.Start. It takes no place
+	// in a Pool, has no timeout but one of its own, and is canceled when the session ends.
+	Background bool
 }

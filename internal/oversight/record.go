@@ -4,7 +4,10 @@ import (
 	"cmp"
 	"context"
 	"maps"
+	"net"
+	"path"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -12,6 +15,7 @@ import (
 	"github.com/gojail/gojail/internal/oversight/audit"
 	"github.com/gojail/gojail/internal/oversight/policy"
 	"github.com/gojail/gojail/internal/plan"
+	"github.com/gojail/gojail/rootfs"
 )
 
 // A Record is one run as its Overseer sees it.
@@ -22,13 +26,13 @@ type Record struct {
 	runID    string
 	plan     *plan.Plan
 	begun    bool
-	traffic  *traffic
+	traffic  *Traffic
 	after    string // for a record between a session's steps, the step before
 }
 
 // NewRecord writes nothing yet.
 func (o *Overseer) NewRecord(runID string, plan *plan.Plan) *Record {
-	return &Record{Lapse: o.unlogged, overseer: o, runID: runID, plan: plan, traffic: &traffic{}}
+	return &Record{Lapse: o.unlogged, overseer: o, runID: runID, plan: plan, traffic: &Traffic{}}
 }
 
 // Between returns a record for what a session's jail has done since this step.
@@ -56,6 +60,17 @@ func (r *Record) ask(ctx context.Context, action, host string, port int) error {
 			CPUTimeMS: limits.CPUTimeMS, TimeoutMS: limits.TimeoutMS,
 		},
 		AllowHosts: r.overseer.planner.Spec.Network.AllowHosts, Host: host, Port: port,
+		Workdir: r.plan.Program.Dir, Session: job.Session, Fork: job.Fork, Background: job.Background, Diff: job.Diff,
+		Fetch: r.fetched(),
+	}
+	for _, name := range slices.Sorted(maps.Keys(job.Files)) {
+		if !path.IsAbs(name) {
+			name = path.Join(rootfs.Home, name)
+		}
+		input.Files = append(input.Files, path.Clean(name))
+	}
+	for _, published := range r.overseer.planner.Spec.Ports {
+		input.Ports = append(input.Ports, policy.Port(published))
 	}
 	for _, m := range r.overseer.planner.Volumes() {
 		input.Volumes = append(input.Volumes, policy.Volume{Host: m.Source, Jail: m.Target, Mode: plan.ModeOf(m)})
@@ -68,6 +83,13 @@ func (r *Record) ask(ctx context.Context, action, host string, port int) error {
 		return &fault.DeniedError{Reasons: decision.Reasons}
 	}
 	return err
+}
+
+func (r *Record) fetched() (paths []string) {
+	for _, name := range r.plan.Job.Fetch {
+		paths = append(paths, r.plan.JailPath(name))
+	}
+	return paths
 }
 
 // decide gives a failure as the reason of its refusal, too.
@@ -121,8 +143,16 @@ func (r *Record) Begin() error {
 		name, _, _ := strings.Cut(pair, "=")
 		start.EnvNames = append(start.EnvNames, name)
 	}
+	for _, port := range spec.Ports {
+		start.Ports = append(start.Ports, net.JoinHostPort(port.HostIP, strconv.Itoa(port.Host))+":"+strconv.Itoa(port.Jail))
+	}
 	if r.after != "" { // nothing was asked for: the rest describes the jail
 		start.AfterRun, start.Command, start.Code, start.Language, start.FileNames = r.after, nil, "", "", nil
+	} else {
+		start.Fork, start.Background, start.Fetch, start.Diff = job.Fork, job.Background, r.fetched(), job.Diff
+		if job.Workdir != "" {
+			start.Workdir = r.plan.Program.Dir
+		}
 	}
 	return r.written(r.overseer.log.Start(&start))
 }

@@ -16,8 +16,8 @@ import (
 // maxDecisions bounds those kept for one record, since the number of connections is up to the program.
 const maxDecisions = 1000
 
-// traffic is what a jail's proxy has seen that is in no record yet. A session's steps share one.
-type traffic struct {
+// Traffic is what a jail's proxy has seen that is in no record yet. A session's steps share one.
+type Traffic struct {
 	mutex     sync.Mutex // held while a record is written, so that a policy sees each refusal once
 	proxy     *egress.Proxy
 	recorded  int // refusals
@@ -53,14 +53,14 @@ func (o *Overseer) Serve(box sandbox.Box, current func() *Record) (_ *egress.Pro
 }
 
 // refusals counts those in no record yet. The caller holds the mutex.
-func (t *traffic) refusals() int {
+func (t *Traffic) refusals() int {
 	if t.proxy == nil {
 		return 0
 	}
 	return t.proxy.Refused() - t.recorded
 }
 
-func (t *traffic) history(past *audit.History) (policy.History, error) {
+func (t *Traffic) history(past *audit.History) (policy.History, error) {
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
 	runs, err := past.Runs()
@@ -74,7 +74,7 @@ func (t *traffic) history(past *audit.History) (policy.History, error) {
 	return history, err
 }
 
-func (t *traffic) decided(decision audit.Decision) {
+func (t *Traffic) decided(decision audit.Decision) {
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
 	if len(t.decisions) < maxDecisions {
@@ -90,10 +90,16 @@ func (r *Record) HasDecisions() bool {
 	return len(t.decisions) > 0
 }
 
-// Follow makes an admitted step the next in the jail of an earlier one.
-func (r *Record) Follow(previous *Record) {
+// Join makes an admitted step the one that accounts for a jail's traffic.
+func (r *Record) Join(t *Traffic) {
 	for _, admission := range r.traffic.decisions {
-		previous.traffic.decided(admission)
+		t.decided(admission)
 	}
-	r.traffic = previous.traffic
+	r.traffic = t
+}
+
+// StandIn returns a record that asks about a jail's connections on this one's behalf, and leaves
+// them to records between steps. It is for a step that may end during another.
+func (r *Record) StandIn(t *Traffic) *Record {
+	return &Record{overseer: r.overseer, runID: r.runID, plan: r.plan, traffic: t}
 }

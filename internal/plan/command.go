@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"path"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/gojail/gojail/internal/fault"
@@ -71,6 +73,10 @@ func (p *Planner) planCode(plan *Plan) (installation interp.Installation, err er
 		}
 	}
 	file := path.Join(rootfs.Home, language.File)
+	if plan.workspace != nil { // where the usual name may be the user's own file
+		file = path.Join(rootfs.Home, ".step-"+strconv.FormatUint(rand.Uint64(), 36)+path.Ext(language.File))
+		plan.Script = file
+	}
 	for p.InVolume(file) || HasFile(plan.Program.Files, file) {
 		file = path.Join(rootfs.Home, "_"+path.Base(file))
 	}
@@ -104,8 +110,10 @@ func (p *Planner) findPython() (interp.Installation, error) {
 
 // find looks on the host for a command, unless it can only mean something in the jail.
 func (p *Planner) find(name string, plan *Plan) (none interp.Installation, _ error) {
-	isPath, inJail := strings.Contains(name, "/"), p.JailPath(name)
+	isPath, inJail := strings.Contains(name, "/"), plan.JailPath(name)
 	switch {
+	case plan.workspace != nil:
+		return plan.workspace.find(name, plan), nil
 	case p.Tree != "" || isPath && (p.InVolume(inJail) || HasFile(plan.Program.Files, inJail)):
 		return none, nil
 	case !isPath && slices.ContainsFunc(strings.Split(lastValue(plan.Job.Env, "PATH"), ":"), p.InVolume):
@@ -134,19 +142,24 @@ func (p *Planner) withPython(installation interp.Installation, job *Job) interp.
 		return installation
 	}
 	python, _ := p.findPython() // the command does not depend on it
-	present := python.With(p.tools)
-	for _, bind := range installation.Binds {
+	return p.beside(python, installation)
+}
+
+// beside adds to an installation what another has beyond it and the tools. That one goes first on PATH.
+func (p *Planner) beside(base, other interp.Installation) interp.Installation {
+	present := base.With(p.tools)
+	for _, bind := range other.Binds {
 		if !slices.ContainsFunc(present.Binds, func(dir string) bool { return within(bind, dir) }) {
-			python.Binds = append(slices.Clip(python.Binds), bind)
+			base.Binds = append(slices.Clip(base.Binds), bind)
 		}
 	}
-	for _, link := range installation.Links {
+	for _, link := range other.Links {
 		if !slices.Contains(present.Links, link) {
-			python.Links = append(slices.Clip(python.Links), link)
+			base.Links = append(slices.Clip(base.Links), link)
 		}
 	}
-	python.BinDirs = appendNew(installation.BinDirs, python.BinDirs)
-	return python
+	base.BinDirs = appendNew(other.BinDirs, base.BinDirs)
+	return base
 }
 
 func appendNew[T comparable](list, more []T) []T {

@@ -57,8 +57,11 @@ func (p *Planner) planEnvironment(plan *Plan, binDirs []string) {
 	if p.Spec.Terminal {
 		env = append(env, "TERM="+cmp.Or(os.Getenv("TERM"), "xterm"))
 	}
-	if plan.Job.Language == "python" && p.Spec.Dir != rootfs.Home { // as `python -c` would have it
-		env = append(env, "PYTHONPATH="+p.Spec.Dir)
+	if plan.Job.Language == "python" && program.Dir != rootfs.Home { // as `python -c` would have it
+		env = append(env, "PYTHONPATH="+program.Dir)
+	}
+	if job := &plan.Job; job.Language != "python" && !job.IsAttached && (job.Live[0] != nil || job.Background) {
+		env = append(env, "PYTHONUNBUFFERED=1") // or someone who watches would see nothing
 	}
 	if p.Spec.Preset == BuildPreset {
 		env = append(env, "npm_config_update_notifier=false")

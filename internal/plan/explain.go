@@ -65,6 +65,10 @@ func (p *Planner) explainProgram(plan *Plan, row func(...string)) {
 	if p.Egress != nil && spec.Network.AllowECH {
 		row("", "and, by Encrypted Client Hello, to other sites on their servers")
 	}
+	for _, port := range spec.Ports {
+		row("published", fmt.Sprintf("port %d, at %s of the host's %s", port.Jail,
+			map[bool]string{true: "a free port", false: "port " + strconv.Itoa(port.Host)}[port.Host == 0], port.HostIP))
+	}
 	row("audit", orNone(spec.Audit != "", spec.Audit))
 	policy := spec.Policy
 	if scheme, rest, isURL := strings.Cut(policy, "://"); isURL { // without its credentials

@@ -47,6 +47,8 @@ func (p *Planner) refuseNativeFeatures() error {
 	switch {
 	case p.Egress != nil:
 		return refuse("--allow-host", "pass the data in as files")
+	case len(p.Spec.Ports) > 0:
+		return refuse("--publish", "leave it out")
 	case p.HasVolume(ReadWrite): // nothing outside the guest could keep setuid files off it
 		return refuse("a rw volume", "bring files back with --output, mount it :cow")
 	case slices.ContainsFunc(p.Spec.Tmpfs, func(t Tmpfs) bool { return t.NoExec }):

@@ -1,14 +1,12 @@
 package plan
 
 import (
-	"cmp"
 	"maps"
 	"path"
 	"slices"
 
 	"github.com/gojail/gojail/internal/fault"
 	"github.com/gojail/gojail/internal/plan/interp"
-	"github.com/gojail/gojail/internal/plan/snippet"
 	"github.com/gojail/gojail/internal/sandbox"
 	"github.com/gojail/gojail/internal/sandbox/skeleton"
 	"github.com/gojail/gojail/rootfs"
@@ -20,17 +18,26 @@ type Plan struct {
 	Box     *sandbox.Plan
 	Program sandbox.Program
 
-	shown interp.Installation // its Path is the program's, if that is the host's
+	// These are for a session's step.
+	Kind   StepKind
+	Inputs []sandbox.File // to write before it
+	Script string         // the file that has its code, which ends with it
+
+	shown     interp.Installation // its Path is the program's, if that is the host's
+	workspace *Workspace
 }
 
 // Plan decides a job.
 func (p *Planner) Plan(job Job) (*Plan, error) {
+	if job.Background || job.Fork != "" {
+		return nil, fault.Invalid("background and fork are for a step of a session: name one")
+	}
 	plan, err := p.begin(job)
 	if err != nil {
 		return nil, err
 	}
 	limits := plan.Job.Limits
-	if plan.Program.Files, err = p.planFiles(plan.Job.Files); err != nil {
+	if plan.Program.Files, err = p.planFiles(&plan.Job, p.placeFile); err != nil {
 		return nil, err
 	}
 	installation, err := p.planCommand(plan)
@@ -48,46 +55,31 @@ func (p *Planner) Plan(job Job) (*Plan, error) {
 		if plan.Box, err = p.planBox(limits, shown, plan.Job.Language != ""); err != nil {
 			return nil, err
 		}
+		if len(job.Fetch) > 0 || job.Diff {
+			p.reachVolumes(plan.Box)
+		}
 	}
-	p.planEnvironment(plan, p.binDirs(installation, shown))
-	p.addSupport(plan)
-	plan.shown, plan.shown.Path = shown, installation.Path
+	p.complete(plan, installation, shown)
 	return plan, nil
 }
 
-// Step decides a job for a session's interpreter, which has the Spec's variables and files already.
-// Unless running is zero, it holds the limits that the interpreter was started with.
-func (p *Planner) Step(job Job, running Limits) (*Plan, error) {
-	language, err := snippet.Lookup(cmp.Or(job.Language, "python"))
-	if err != nil || language.Name != "python" || len(job.Command) > 0 {
-		return nil, fault.Invalid("a session runs only Python code: leave out the session, or use subprocess")
-	}
-	if err := checkCode(job.Code); err != nil {
-		return nil, err
-	}
-	files, err := p.planFiles(job.Files)
-	if err != nil {
-		return nil, err
-	}
-	fixed := Limits{Memory: running.Memory, Pids: running.Pids, CPUs: running.CPUs}
-	job.Limits = job.Limits.or(fixed)
-	if fixed != (Limits{}) && fixed.or(job.Limits) != job.Limits {
-		return nil, fault.Invalid("a session's memory, pids-limit and cpus are set by its first step: " +
-			"start another session to change them")
-	}
-	job.Language = language.Name
-	job.Labels, job.Files = maps.Clone(job.Labels), maps.Clone(job.Files) // they are read after the step has ended
-	step, err := p.begin(job)
-	if err != nil {
-		return nil, err
-	}
-	step.Program.Files = files
-	return step, nil
+// complete is for a program whose box is known.
+func (p *Planner) complete(plan *Plan, own, shown interp.Installation) {
+	p.planEnvironment(plan, p.binDirs(own, shown))
+	p.addSupport(plan)
+	plan.shown, plan.shown.Path = shown, own.Path
 }
 
 // begin adds what the Spec gives to every job.
 func (p *Planner) begin(job Job) (_ *Plan, err error) {
-	if job.Limits, err = job.Limits.within(p.Spec.Limits); err != nil {
+	ceiling := p.Spec.Limits
+	if job.Background {
+		ceiling.Timeout = NoTimeout
+	}
+	if job.Limits, err = job.Limits.within(ceiling); err != nil {
+		return nil, err
+	}
+	if err := p.checkPaths(&job); err != nil {
 		return nil, err
 	}
 	for key, value := range p.Spec.Labels {
@@ -106,6 +98,9 @@ func (p *Planner) begin(job Job) (_ *Plan, err error) {
 			"pass the data in a file")
 	}
 	program := sandbox.Program{Dir: p.Spec.Dir, Limits: job.Limits.forSandbox()}
+	if job.Workdir != "" {
+		program.Dir = p.JailPath(job.Workdir)
+	}
 	return &Plan{Job: job, Box: p.Shared, Program: program}, checkEnvironment(job.Env)
 }
 

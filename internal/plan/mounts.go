@@ -14,6 +14,7 @@ import (
 
 	"github.com/gojail/gojail/internal/fault"
 	"github.com/gojail/gojail/internal/plan/defaults"
+	"github.com/gojail/gojail/internal/sandbox"
 	"github.com/gojail/gojail/internal/text/units"
 	"github.com/gojail/gojail/rootfs"
 )
@@ -78,12 +79,26 @@ func (p *Planner) InVolume(name string) bool {
 
 func within(name, dir string) bool { return name == dir || rootfs.Beneath(name, dir) }
 
+// JailPath makes a name absolute, as a program in the Spec's working directory would.
+func (p *Planner) JailPath(name string) string { return from(p.Spec.Dir, name) }
+
 // JailPath makes a name absolute, as the program would.
-func (p *Planner) JailPath(name string) string {
+func (plan *Plan) JailPath(name string) string { return from(plan.Program.Dir, name) }
+
+func from(dir, name string) string {
 	if path.IsAbs(name) {
 		return path.Clean(name)
 	}
-	return path.Join(p.Spec.Dir, name)
+	return path.Join(dir, name)
+}
+
+// reachVolumes lets the supervisor read and write a box's volumes.
+func (p *Planner) reachVolumes(box *sandbox.Plan) {
+	for _, m := range box.Root.Mounts {
+		if m.Private && slices.ContainsFunc(p.mounts, func(own rootfs.Mount) bool { return own.Source == m.Source }) {
+			box.Volumes = append(box.Volumes, m.Target)
+		}
+	}
 }
 
 func isJailPath(name string) bool { return path.IsAbs(name) && !strings.Contains(name, "\x00") }

@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/gojail/gojail/internal/fault"
 	"github.com/gojail/gojail/internal/image/imagestore"
@@ -39,6 +40,8 @@ type Planner struct {
 	replaceable  []rootfs.Mount
 	linked       []linkedVolume
 	warm         Warm // if the boxes are for other processes
+
+	sessionTools func() interp.Installation
 }
 
 // New checks a Spec. The caller closes the Planner.
@@ -55,8 +58,8 @@ func New(spec Spec) (_ *Planner, err error) {
 		CgroupParent: spec.CgroupParent, RequireCgroups: spec.RequireCgroups,
 	}
 	for _, step := range [...]func() error{
-		p.planMounts, spec.Limits.check, p.planUser, p.planTerminal, p.planNetwork, p.planFilter, p.planTree,
-		p.planStack, p.planTools, p.checkExecutable, p.planIsolation,
+		p.planMounts, spec.Limits.check, p.planUser, p.planTerminal, p.planNetwork, p.planPorts, p.planFilter,
+		p.planTree, p.planStack, p.planTools, p.checkExecutable, p.planIsolation,
 	} {
 		if err := step(); err != nil {
 			p.Close()
@@ -186,9 +189,12 @@ func (p *Planner) planTree() error {
 
 // Share plans the box for a pool's jobs. It shows Python, if there is one.
 func (p *Planner) Share() (err error) {
-	if s := &p.Spec; s.Stdin != nil || s.Stdout != nil || s.Stderr != nil || len(s.Command) > 0 || s.Code != "" {
-		return fault.Invalid("the Spec of a pool or session takes no Command, Code or streams: those belong to each Job")
+	if s := &p.Spec; s.Stdin != nil || s.Stdout != nil || s.Stderr != nil || len(s.Command) > 0 || s.Code != "" ||
+		len(s.Fetch) > 0 || s.Diff {
+		return fault.Invalid("the Spec of a pool or session takes no Command, Code or streams, nor Fetch or Diff: " +
+			"those belong to each Job")
 	}
+	p.sessionTools = sync.OnceValue(p.findInterpreters)
 	p.sharedPython, err = p.findPython()
 	if err != nil && p.Spec.Python != "" {
 		return err
@@ -196,6 +202,7 @@ func (p *Planner) Share() (err error) {
 	if p.Shared, err = p.planBox(p.Spec.Limits, p.sharedPython, true); err != nil {
 		return err
 	}
+	p.reachVolumes(p.Shared)
 	if root, isPossible := p.Shared.Root.Resizable(); isPossible && p.Isolation.Native {
 		box := *p.Shared
 		box.Root, p.Resizable = root, &box

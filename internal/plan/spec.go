@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"bytes"
 	"io"
 	"time"
 )
@@ -20,6 +21,7 @@ type (
 		Volumes                                 []Volume
 		Tmpfs                                   []Tmpfs
 		Network                                 Network
+		Ports                                   []Port
 		Seccomp                                 Seccomp
 		RootFS, Image, Isolation                string
 		Audit, Policy, CgroupParent, Executable string
@@ -33,6 +35,19 @@ type (
 		Files                   map[string][]byte
 		Labels                  map[string]string
 		Limits                  Limits
+		Workdir, Fork           string
+		Executables, Fetch      []string
+		Diff, Background        bool
+		Live                    [2]io.Writer `json:"-"` // get stdout and stderr as they come
+
+		// These are for a step that stands in for a run on its caller's streams.
+		Input      io.Reader `json:"-"` // in place of Stdin
+		IsAttached bool      // a stream that is Live is not captured
+	}
+	// A Port is published on the host.
+	Port struct {
+		Jail, Host int
+		HostIP     string
 	}
 	// Limits bound a job.
 	Limits struct {
@@ -77,4 +92,20 @@ const (
 const NoTimeout time.Duration = -1
 
 // OwnJob is the job that a Spec describes by itself.
-func (s *Spec) OwnJob() Job { return Job{Command: s.Command, Code: s.Code, Language: s.Language} }
+func (s *Spec) OwnJob() Job {
+	return Job{Command: s.Command, Code: s.Code, Language: s.Language, Fetch: s.Fetch, Diff: s.Diff}
+}
+
+// Reader returns a job's stdin, or nil.
+func (j *Job) Reader() io.Reader {
+	if j.Input == nil && j.Stdin != nil {
+		return bytes.NewReader(j.Stdin)
+	}
+	return j.Input
+}
+
+// RunsNothing reports whether a session's job is only about its files.
+func (j *Job) RunsNothing() bool {
+	return len(j.Command) == 0 && j.Code == "" && j.Language == "" &&
+		(len(j.Files)+len(j.Executables)+len(j.Fetch) > 0 || j.Diff || j.Fork != "")
+}

@@ -26,7 +26,7 @@ const userSite = rootfs.Home + "/.local"
 // MayFork is false where forked jobs could not have the same walls as cold ones, or would share what they write.
 func (p *Planner) MayFork() bool {
 	return p.Isolation.Native && !p.HasVolume(ReadWrite) && !p.HasVolume(CopyOnWrite) &&
-		!p.Common.Profile && !p.Common.Trace && p.Common.UID != 0
+		!p.Common.Profile && !p.Common.Trace && p.Common.UID != 0 && !p.Common.Dials
 }
 
 // Template plans a template that has up to jails boxes within its own, and returns the Aside of those.
@@ -50,7 +50,7 @@ func (p *Planner) Template(jails int) (template *Plan, aside map[string]string, 
 	box := *template.Box
 	box.Root, aside = p.withVolumesAside()
 	box.ProxyPort, box.HasOneUser, box.Lasting, box.HoldsJails = 0, false, true, true
-	box.Merged, box.Terminal = false, 0
+	box.Merged, box.Terminal, box.Volumes = false, 0, nil
 	box.Limits = sandbox.Limits{
 		Memory: max(box.Limits.Memory, memoryForModules),
 		Pids:   min(jails*(box.Limits.Pids+2)+spareThreads, maxPids), // RLIMIT_NPROC counts nested jails too
@@ -78,7 +78,8 @@ func (p *Planner) SuitsTemplate(plan *Plan, job Job) bool {
 	}
 	shadows := len(files) > 1 && (slices.ContainsFunc(pyhost.TemplateModules(), has) || HasFile(files, userSite) ||
 		len(job.Files) > 0 && slices.ContainsFunc(p.Spec.Preload, has))
-	return plan.Job.Language == "python" && !shadows && !slices.ContainsFunc(job.Env, readAtStart)
+	return plan.Job.Language == "python" && !shadows && plan.Program.Dir == p.Spec.Dir &&
+		!slices.ContainsFunc(job.Env, readAtStart)
 }
 
 // PythonIsTheHosts reports whether Python starts from the same files without the tree and the
@@ -151,7 +152,7 @@ func (p *Planner) preloads(module string) bool {
 // Withheld lists what only jobs have: the volumes, and the Spec's files that are no part of a preloaded module.
 func (p *Planner) Withheld() []string {
 	paths := p.volumePaths()
-	files, _ := p.planFiles(p.Spec.Files) // planning the template refuses bad ones
+	files, _ := p.planFiles(&p.Spec.Job, p.placeFile) // planning the template refuses bad ones
 	for _, file := range files {
 		if !p.preloads(moduleOf(file.Path)) {
 			paths = append(paths, file.Path)

@@ -39,7 +39,8 @@ func (p *Planner) KeepWarm(plan *Plan) (_ Warm, isPossible bool) {
 		w.Env, w.Spec.Preload = nil, nil
 	}
 	w.Fingerprint = w.fingerprint(plan)
-	return w, p.Isolation.Native && !box.Trace // whose listener is served from the moment that the box is built
+	// A tracer's listener is served from the moment that the box is built, and a loan has no way to ports or volumes.
+	return w, p.Isolation.Native && !box.Trace && !box.Dials && len(box.Volumes) == 0
 }
 
 func runsPython(plan *Plan) bool {

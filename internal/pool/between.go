@@ -23,8 +23,7 @@ const unlistedFormat = "%d more connections were attempted between steps than ca
 
 // watchBetweenSteps records the jail's connections until stopWatching. Meanwhile it holds the Session's fields.
 func (s *Session) watchBetweenSteps() {
-	python := s.python
-	if python == nil || python.box.Proxy == nil {
+	if s.box == nil || s.box.Proxy == nil {
 		return
 	}
 	stop, stopped := make(chan struct{}), make(chan struct{})
@@ -37,10 +36,6 @@ func (s *Session) watchBetweenSteps() {
 		for wait := firstRecordWait; ; {
 			select {
 			case <-stop:
-				return
-			case <-python.dead:
-				python.box.CloseProxy()
-				s.recordBetweenSteps()
 				return
 			case <-time.After(wait):
 			}
@@ -61,11 +56,11 @@ func (s *Session) stopWatching() {
 
 // recordBetweenSteps writes down what the proxy has seen since the last record, and reports whether there was any.
 func (s *Session) recordBetweenSteps() bool {
-	python, step := s.python, s.current.Load()
-	if python == nil || python.box.Proxy == nil {
+	if s.box == nil || s.box.Proxy == nil {
 		return false
 	}
-	attempts, dropped := python.box.Proxy.Take()
+	step := s.box.current.Load()
+	attempts, dropped := s.box.Proxy.Take()
 	if len(attempts) == 0 && !step.HasDecisions() {
 		return false
 	}
@@ -81,8 +76,8 @@ func (s *Session) recordBetweenSteps() bool {
 	s.unlisted += dropped + len(attempts) - kept
 	record := step.Between(run.NewID())
 	if err := record.End(end); err != nil { // a jail that cannot be audited must not go on connecting
-		python.unaudited = err
-		python.kill()
+		s.unaudited = err
+		s.box.Kill()
 	}
 	s.lapse = cmp.Or(s.lapse, record.Lapse)
 	return true

@@ -8,37 +8,27 @@ import (
 	"strings"
 
 	"github.com/gojail/gojail/internal/fault"
-	"github.com/gojail/gojail/internal/plan"
 	"github.com/gojail/gojail/internal/pool/pyhost"
-	"github.com/gojail/gojail/internal/run"
 	"github.com/gojail/gojail/internal/sandbox"
 	"github.com/gojail/gojail/internal/sandbox/stdio"
 )
 
 // An interpreter is a jailed Python that serves the supervisor: a template or a session.
 type interpreter struct {
-	box     run.Box
 	process sandbox.Process
 	channel *pyhost.Channel
 }
 
-// startInterpreter runs the plan's program, with no deadline, and waits until it is ready.
-func startInterpreter(ctx context.Context, planner *plan.Planner, planned *plan.Plan) (_ interpreter, err error) {
-	box := *planned.Box
-	box.Pauses, box.Channel = true, true
-	planned.Program.Limits.Timeout, planned.Program.Limits.CPUTime = 0, 0
-	i := interpreter{box: run.Box{Sources: planner.Sources()}}
-	if i.box.Box, err = planner.Isolation.Create(ctx, &box); err != nil {
-		return i, err
+// start runs a program with no deadline, and waits until it is ready.
+func (i *interpreter) start(ctx context.Context, box sandbox.Box, program *sandbox.Program) (err error) {
+	program.Limits.Timeout, program.Limits.CPUTime = 0, 0
+	if i.process, err = box.Start(ctx, program); err != nil {
+		return err
 	}
-	i.process, err = i.box.Start(ctx, &planned.Program)
-	if err == nil {
-		err = i.awaitReady(ctx)
+	if err = i.awaitReady(ctx); err != nil {
+		i.process.Close()
 	}
-	if err != nil {
-		i.box.Close()
-	}
-	return i, err
+	return err
 }
 
 // awaitReady drops what the interpreter prints until then, unless it explains a failure.

@@ -3,11 +3,9 @@
 package pool
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
-	"io"
 	"runtime"
 	"strings"
 	"sync"
@@ -61,6 +59,10 @@ func New(ctx context.Context, spec plan.Spec, options Options) (*Pool, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := s.Planner.RefuseFixedPorts(); err != nil {
+		s.Close()
+		return nil, err
+	}
 	p := newPool(s, options)
 	p.mayFork = p.planner.MayFork() && !options.Cold
 	if p.mayFork && p.planner.PythonIsTheHosts() {
@@ -108,7 +110,7 @@ func (p *Pool) checkPreload(ctx context.Context) (err error) {
 	if p.template == nil || fault.Is[pyhost.PreloadError](err) && len(p.planner.Withheld()) > 0 {
 		p.template, p.warm = nil, nil
 		var result run.Result
-		result, err = p.Run(ctx, plan.Job{Code: "# imports the --preload modules"})
+		result, err = p.Run(ctx, plan.Job{Code: "# imports the --preload modules"}, nil)
 		result.Left.Close()
 		complaint := lastLine(result.Stderr.Text)
 		if result.ExitCode != 0 && strings.HasPrefix(complaint, "cannot preload ") {
@@ -125,7 +127,7 @@ func (p *Pool) checkPreload(ctx context.Context) (err error) {
 }
 
 // Run waits for a free place, and runs the job.
-func (p *Pool) Run(ctx context.Context, job plan.Job) (run.Result, error) {
+func (p *Pool) Run(ctx context.Context, job plan.Job, started Started) (run.Result, error) {
 	if !p.enter() {
 		return run.Refuse(fault.ErrClosed)
 	}
@@ -133,7 +135,7 @@ func (p *Pool) Run(ctx context.Context, job plan.Job) (run.Result, error) {
 	ctx, cancel := until(ctx, p.life)
 	defer cancel()
 	if job.Session != "" {
-		return p.runStep(ctx, job)
+		return p.runStep(ctx, job, started)
 	}
 	defer p.occupy(ctx)()
 
@@ -155,11 +157,7 @@ func (p *Pool) Run(ctx context.Context, job plan.Job) (run.Result, error) {
 			r.CloseBox()
 		}
 	}()
-	var stdin io.Reader
-	if job.Stdin != nil {
-		stdin = bytes.NewReader(job.Stdin)
-	}
-	err = r.Start(ctx, stdin, func(ctx context.Context) (box sandbox.Box, err error) {
+	err = r.Start(ctx, job.Reader(), func(ctx context.Context) (box sandbox.Box, err error) {
 		if from == nil {
 			return r.NewBox(ctx)
 		}
@@ -175,6 +173,7 @@ func (p *Pool) Run(ctx context.Context, job plan.Job) (run.Result, error) {
 	if err != nil {
 		return run.Refuse(err)
 	}
+	started.tell(r)
 	return r.Finish(ctx)
 }
 

@@ -2,51 +2,46 @@ package pool
 
 import (
 	"context"
-	"slices"
-	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/gojail/gojail/internal/fault"
-	"github.com/gojail/gojail/internal/oversight"
 	"github.com/gojail/gojail/internal/oversight/audit"
 	"github.com/gojail/gojail/internal/plan"
-	"github.com/gojail/gojail/internal/pool/pyhost"
 	"github.com/gojail/gojail/internal/run"
-	"github.com/gojail/gojail/internal/sandbox"
-	"github.com/gojail/gojail/internal/sandbox/harvest"
 )
 
 // A Session is what jail.Session describes.
 type Session struct {
 	supervisor *run.Supervisor
-	owned      bool                                 // the supervisor is not a pool's
+	owners     *atomic.Int64                        // the sessions that share the supervisor; nil if it is a pool's
 	occupy     func(context.Context) (leave func()) // takes one of a pool's places; or nil
+	isUsed     atomic.Bool                          // it has had a box, or has something to tell
 	turn       chan struct{}                        // holds the right to the fields below
 	life       context.Context
 	end        context.CancelCauseFunc
 
-	python  *sessionPython
-	current atomic.Pointer[oversight.Record] // the latest step, for the proxy
-	steps   int
-	lost    string // what ended the interpreter since the last step
+	box        *workspace // nil before the first step, and once it is lost
+	env        []string   // that steps have set
+	steps      int        // of Python
+	lost       string     // what has ended the box since the last step
+	lostPython string     // the same for the interpreter, since its last step
 
 	watcher    func()             // stops the recording between steps
 	unreported []audit.Connection // made between steps: recorded, but in no Result yet
 	unlisted   int                // those that unreported has no room for
 	lapse      error              // in writing them to the default log
+	unaudited  error              // why the box was killed between steps
 }
 
-// sessionPython is a session's interpreter, from its start to its death.
-type sessionPython struct {
-	interpreter
-	limits  plan.Limits
-	usage   sandbox.Usage // at the end of the last step
-	pauseAt time.Time     // see pauseAfter
-	dead    chan struct{}
-	outcome sandbox.Outcome // once dead
+// Started is told when a job's program runs, and by then a fork has been made. It may be nil.
+type Started func(*run.Run)
 
-	unaudited error // why it was killed between steps
+func (started Started) tell(r *run.Run) {
+	if started != nil {
+		started(r)
+	}
 }
 
 // NewSession returns a session that belongs to no pool.
@@ -55,9 +50,14 @@ func NewSession(ctx context.Context, spec plan.Spec) (*Session, error) {
 	if err != nil {
 		return nil, err
 	}
+	return newOwner(s, &atomic.Int64{}), nil
+}
+
+func newOwner(s *run.Supervisor, owners *atomic.Int64) *Session {
 	session := newSession(s, nil)
-	session.owned = true
-	return session, nil
+	session.owners = owners
+	owners.Add(1)
+	return session
 }
 
 func newSession(s *run.Supervisor, occupy func(context.Context) func()) *Session {
@@ -66,162 +66,206 @@ func newSession(s *run.Supervisor, occupy func(context.Context) func()) *Session
 	return session
 }
 
-// Run runs a job's Code as the next step.
-func (s *Session) Run(ctx context.Context, job plan.Job) (run.Result, error) {
+// Run runs a job as the next step.
+func (s *Session) Run(ctx context.Context, job plan.Job, started Started) (run.Result, error) {
+	if job.Fork != "" {
+		return run.Refuse(fault.Invalid("Job.Fork names a session of a Pool's: call Fork on this one"))
+	}
+	return s.run(ctx, job, nil, started)
+}
+
+// Fork is for a session that belongs to no pool.
+func (s *Session) Fork(ctx context.Context) (*Session, error) {
+	release, err := s.takeTurn(ctx) // or Close might take the supervisor away
+	if err != nil {
+		return nil, err
+	}
+	fork := newOwner(s.supervisor, s.owners)
+	release()
+	if _, err := fork.run(ctx, plan.Job{Fork: "(unnamed)"}, s, nil); err != nil {
+		fork.Close()
+		return nil, err
+	}
+	return fork, nil
+}
+
+// takeTurn waits for the step before. release may be called more than once.
+func (s *Session) takeTurn(ctx context.Context) (release func(), _ error) {
 	select {
 	case s.turn <- struct{}{}:
-		defer func() { <-s.turn }()
 	case <-ctx.Done():
-		return run.Refuse(fault.Canceled(ctx))
+		return nil, fault.Canceled(ctx)
 	}
+	release = s.beginTurn()
 	if s.life.Err() != nil {
-		return run.Refuse(fault.ErrClosed)
+		release()
+		return nil, fault.ErrClosed
 	}
+	return release, nil
+}
+
+func (s *Session) beginTurn() (release func()) {
+	s.stopWatching()
+	return sync.OnceFunc(func() {
+		s.watchBetweenSteps()
+		<-s.turn
+	})
+}
+
+// run takes the turns before a place: whoever has a place waits for no turn. source is the session to fork, or nil.
+func (s *Session) run(ctx context.Context, job plan.Job, source *Session, started Started) (run.Result, error) {
+	release, err := s.takeTurn(ctx)
+	if err != nil {
+		return run.Refuse(err)
+	}
+	defer release()
 	ctx, cancel := until(ctx, s.life)
 	defer cancel()
-	if s.occupy != nil {
+	origin, releaseSource := s, func() {}
+	if source != nil {
+		if releaseSource, err = source.takeTurn(ctx); err != nil {
+			return run.Refuse(err)
+		}
+		defer releaseSource()
+		origin = source
+	}
+	if s.occupy != nil && !job.Background && !job.RunsNothing() {
 		defer s.occupy(ctx)() // if ctx has ended, Admit says so
 	}
 
 	begun := time.Now()
-	s.stopWatching()
-	defer s.watchBetweenSteps()
-	s.catchUp() // before the policy is asked
-	var running plan.Limits
-	if s.python != nil {
-		running = s.python.limits
-	}
-	planned, err := s.supervisor.Planner.Step(job, running)
+	origin.catchUp() // before the policy is asked
+	workspace, planned, err := s.planStep(job, origin)
 	if err != nil {
 		return run.Refuse(err)
 	}
 	r := s.supervisor.NewRun(planned, begun)
-	if err := s.admit(ctx, r.Record, planned.Job.Limits); err != nil {
+	err = s.admit(ctx, r, workspace, origin)
+	if err == nil {
+		s.setEnv(origin.env, job.Env)
+	}
+	if releaseSource(); err == nil && workspace.Box.Lasting {
+		err = s.box.write(ctx, planned.Inputs)
+	}
+	switch {
+	case err != nil:
 		return r.Fail(ctx, err)
+	case planned.Kind == plan.OnlyFiles:
+		r.Enter(s.box.Box)
+		return r.ReportFiles(ctx)
+	case job.Background:
+		return s.runInBackground(ctx, r, planned, func(r *run.Run) {
+			release()
+			started.tell(r)
+		})
 	}
-	if s.lost != "" {
-		r.Result.SessionLost = true
-		r.Result.Warn("this step ran in a new interpreter: the session's earlier one %s", s.lost)
-		s.lost = ""
-	}
+	r.Record.Join(&s.box.traffic)
+	s.box.current.Store(r.Record)
 	s.reportBetweenSteps(&r.Result)
-	return s.execute(ctx, r, planned, job.Env)
+	if planned.Kind == plan.InInterpreter {
+		return s.runPython(ctx, r, planned, started)
+	}
+	return s.box.runProcess(ctx, r, planned, started)
 }
 
-// admit makes a step the one on whose behalf the jail connects, and sees to an interpreter for it.
-func (s *Session) admit(ctx context.Context, step *oversight.Record, limits plan.Limits) error {
-	if err := step.Admit(ctx); err != nil {
-		return err
+// planStep takes the box and the variables from origin, which is the session itself unless the job forks another.
+func (s *Session) planStep(job plan.Job, origin *Session) (workspace *plan.Workspace, _ *plan.Plan, err error) {
+	var running plan.Limits
+	switch {
+	case origin != s && s.box != nil:
+		return nil, nil, errExists(job.Session)
+	case origin != s && origin.lost != "":
+		return nil, nil, fault.Invalid("the session to fork %s, and its files are gone", origin.lost)
+	case origin.box == nil:
+		if workspace, err = s.supervisor.Planner.Workspace(&job); err != nil {
+			return nil, nil, err
+		}
+	case origin == s && s.box.python != nil:
+		running = s.box.python.limits
+		fallthrough
+	default:
+		workspace = origin.box.plan
 	}
-	if err := step.Begin(); err != nil {
-		return err
-	}
-	s.catchUp()
-	if s.python == nil {
-		s.current.Store(step)
-		return s.startPython(ctx, limits)
-	}
-	step.Follow(s.current.Load())
-	s.current.Store(step)
-	return nil
+	planned, err := workspace.Step(job, origin.env, running)
+	return workspace, planned, err
 }
 
-func (s *Session) startPython(ctx context.Context, limits plan.Limits) error {
-	planner := s.supervisor.Planner
-	keepsPath := slices.ContainsFunc(planner.Spec.Env, func(pair string) bool { return strings.HasPrefix(pair, "PATH=") })
-	planned, err := planner.Plan(plan.Job{Code: pyhost.Session(planner.Spec.Preload, keepsPath), Limits: limits})
-	if err != nil {
-		return err
-	}
-	python := &sessionPython{limits: limits, dead: make(chan struct{})}
-	if python.interpreter, err = startInterpreter(ctx, planner, planned); err != nil {
-		return err
-	}
-	python.box.Collector = &harvest.Collector{}
-	if python.box.Proxy, err = s.supervisor.Overseer.Serve(python.box, s.current.Load); err != nil {
-		python.box.Close()
-		return err
-	}
-	go func() {
-		defer close(python.dead)
-		python.outcome = python.process.Wait()
-	}()
-	s.python = python
-	return nil
+func errExists(name string) error {
+	return fault.Invalid("a fork starts a session, and %.100q exists already: close it, or choose another name", name)
 }
 
-// execute runs a step. env is its own share of the variables.
-func (s *Session) execute(ctx context.Context, r *run.Run, planned *plan.Plan, env []string) (run.Result, error) {
-	python, job := s.python, &planned.Job
-	s.steps++
-	maxValue := int(job.Limits.MaxOutput)
-	step := python.newStep(planned.Program.Limits, pyhost.Step{
-		Number: s.steps, Code: job.Code, Stdin: job.Stdin, Env: env, Files: planned.Program.Files, MaxValue: maxValue + 1,
-	})
-	r.Adopt(python.box, step)
-	outcome := r.Wait(ctx)
-	value := step.reply.Value
-	r.Result.Value = strings.ToValidUTF8(value[:min(len(value), maxValue)], "")
-	if len(value) > maxValue {
-		r.Result.Warn("the value was cut at --max-output")
+// admit asks the policy and begins the record, and then sees to a box.
+func (s *Session) admit(ctx context.Context, r *run.Run, planned *plan.Workspace, origin *Session) (err error) {
+	if err := r.Record.Admit(ctx); err != nil {
+		return err
 	}
-	if step.wasFatal {
+	if err := r.Record.Begin(); err != nil {
+		return err
+	}
+	if s.supervisor.Planner.Spec.Policy != "" { // which may have taken its time
+		s.catchUp()
+	}
+	if s.box == nil {
+		if s.box, err = openWorkspace(ctx, s.supervisor, planned, r.Record, origin.box); err != nil {
+			return err
+		}
+		isNew := !s.isUsed.Swap(true)
+		if job := r.Job(); isNew && job.Session != "" && job.Diff && job.RunsNothing() && len(job.Files) == 0 && origin == s {
+			r.Result.Warn("the session %.100q is new, so it has changed nothing", job.Session)
+		}
+	}
+	if s.lost != "" && origin == s {
 		r.Result.SessionLost = true
-		r.Result.Hint("the session's interpreter has ended, and its variables and files are gone; " +
-			"the next step starts a new one")
-		defer s.endPython()
-		python.box.CloseProxy()
+		r.Result.Warn("this step ran in a new jail, without the earlier files and variables: the session %s", s.lost)
 	}
-	return r.Report(ctx, outcome)
+	s.lost = ""
+	return nil
 }
 
-// catchUp deals with what has happened since the last step: connections, and the interpreter's death.
+func (s *Session) setEnv(base, added []string) {
+	if s.env = base; len(added) > 0 {
+		s.env = plan.MergeEnv(base, added)
+		if python := s.box.python; python != nil {
+			python.unset = plan.MergeEnv(python.unset, added)
+		}
+	}
+}
+
+// catchUp deals with what has happened since the last step: connections, and what has died.
 func (s *Session) catchUp() {
-	if s.python == nil {
+	if s.box == nil {
 		return
 	}
 	s.recordBetweenSteps()
-	select {
-	case <-s.python.dead:
+	switch {
+	case s.unaudited != nil:
+		s.lost = "was ended, since its connections could not be recorded: " + s.unaudited.Error()
+	case s.box.IsOver():
+		s.lost = "ended between steps"
 	default:
+		s.box.reap()
+		s.notePythonsEnd()
 		return
 	}
-	switch {
-	case s.python.unaudited != nil:
-		s.lost = "was ended, since its connections could not be recorded: " + s.python.unaudited.Error()
-	case s.python.outcome.End == sandbox.OutOfMemory:
-		s.lost = "ran out of memory between steps"
-	default:
-		s.lost = "ended between steps"
-	}
-	s.endPython()
+	s.closeBox()
 }
 
-func (s *Session) endPython() {
-	if python := s.python; python != nil {
-		python.kill()
-		python.box.CloseProxy()
-		s.recordBetweenSteps()
-		python.box.Close()
-		s.python = nil
+func (s *Session) closeBox() {
+	if s.box != nil {
+		s.box.close(func() { s.recordBetweenSteps() })
+		s.box, s.unaudited, s.lostPython = nil, nil, ""
 	}
 }
 
-// kill returns once the interpreter is dead.
-func (p *sessionPython) kill() {
-	p.process.Kill(sandbox.Canceled)
-	<-p.dead
-}
-
-// Close cancels a running step and ends the interpreter.
+// Close cancels the running steps and removes the box.
 func (s *Session) Close() {
 	s.end(fault.ErrClosed)
 	s.turn <- struct{}{}
 	defer func() { <-s.turn }()
 	s.stopWatching()
-	s.endPython()
-	if s.owned {
+	s.closeBox()
+	if s.owners != nil && s.owners.Add(-1) == 0 {
 		s.supervisor.Close()
-		s.owned = false
 	}
+	s.owners = nil
 }

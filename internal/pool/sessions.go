@@ -29,19 +29,54 @@ type namedSession struct {
 	idle  *time.Timer
 }
 
-func (p *Pool) runStep(ctx context.Context, job plan.Job) (run.Result, error) {
-	session, err := p.useSession(job.Session)
+func (p *Pool) runStep(ctx context.Context, job plan.Job, started Started) (run.Result, error) {
+	session, source, err := p.useSessions(job.Session, job.Fork)
 	if err != nil {
 		return run.Refuse(err)
 	}
-	defer p.leaveSession(job.Session, session)
-	return session.Run(ctx, job)
+	leave := sync.OnceFunc(func() { p.leaveSession(job.Session, session) })
+	defer leave()
+	var origin *Session
+	leaveSource := func() {}
+	if source != nil {
+		origin, leaveSource = source.Session, sync.OnceFunc(func() { p.leaveSession(job.Fork, source) })
+		defer leaveSource()
+	}
+	return session.run(ctx, job, origin, func(r *run.Run) {
+		if leaveSource(); job.Background { // which does not keep a session from being idle
+			leave()
+		}
+		started.tell(r)
+	})
 }
 
-func (p *Pool) useSession(name string) (*namedSession, error) {
+// useSessions sees that a source is older than its fork, so that no two wait for each other.
+func (p *Pool) useSessions(name, fork string) (session, source *namedSession, err error) {
 	t := &p.sessions
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
+	switch {
+	case fork == "":
+	case t.byName[fork] == nil && slices.Contains(t.expired, fork):
+		return nil, nil, fault.Invalid("the session %.100q cannot be forked: it %s", fork, p.idleNote())
+	case t.byName[fork] == nil:
+		return nil, nil, fault.Invalid("there is no session %.100q to fork: run a step in it first", fork)
+	case t.byName[name] != nil:
+		return nil, nil, errExists(name)
+	}
+	if session, err = p.useSession(name); err == nil && fork != "" {
+		source, err = p.useSession(fork)
+	}
+	return session, source, err
+}
+
+func (p *Pool) idleNote() string {
+	return "was unused for " + p.Options.SessionIdle.String() + " (see --session-idle)"
+}
+
+// useSession is called with the mutex held.
+func (p *Pool) useSession(name string) (*namedSession, error) {
+	t := &p.sessions
 	session := t.byName[name]
 	switch {
 	case session != nil && session.idle != nil:
@@ -55,7 +90,8 @@ func (p *Pool) useSession(name string) (*namedSession, error) {
 	default:
 		session = &namedSession{Session: newSession(p.supervisor, p.occupy)}
 		if t.forgetExpired(name) {
-			session.lost = "was unused for " + p.Options.SessionIdle.String() + " (see --session-idle)"
+			session.lost = p.idleNote()
+			session.isUsed.Store(true)
 		}
 		if t.byName == nil {
 			t.byName = map[string]*namedSession{}
@@ -80,7 +116,7 @@ func (p *Pool) leaveSession(name string, session *namedSession) {
 	if session.users > 0 || t.byName[name] != session {
 		return
 	}
-	if session.steps == 0 && session.lost == "" { // every step was refused: it holds nothing
+	if !session.isUsed.Load() { // every step was refused: it holds nothing
 		delete(t.byName, name)
 		return
 	}

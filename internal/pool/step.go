@@ -7,24 +7,25 @@ import (
 
 	"github.com/gojail/gojail/internal/pool/pyhost"
 	"github.com/gojail/gojail/internal/sandbox"
-	"github.com/gojail/gojail/internal/sandbox/stdio"
 )
 
 const (
 	// interruptGrace is how long a step has to stop, after each of two interrupts.
 	interruptGrace = 750 * time.Millisecond
-	// lateness is how far the supervisor may be behind a step's deadline before the box pauses itself.
-	lateness = 100 * time.Millisecond
+	// memoryCheck is how often a step is asked whether the kernel has killed one of its processes.
+	memoryCheck = 100 * time.Millisecond
 )
 
 // A step is a sandbox.Process that lives in a session's interpreter. It runs during Wait, and
 // killing it is an interrupt.
 type step struct {
-	python  *sessionPython
-	limits  sandbox.Limits
-	request pyhost.Step
-	before  sandbox.Usage
-	stop    chan sandbox.End
+	sandbox.Process // the interpreter's
+	python          *sessionPython
+	pauses          *pauses
+	limits          sandbox.Limits
+	request         pyhost.Step
+	before          sandbox.Usage
+	stop            chan sandbox.End
 
 	replied  chan struct{}
 	reply    pyhost.Reply
@@ -32,16 +33,16 @@ type step struct {
 	wasFatal bool  // the interpreter did not outlive it
 }
 
-func (p *sessionPython) newStep(limits sandbox.Limits, request pyhost.Step) *step {
+func (w *workspace) newStep(limits sandbox.Limits, request pyhost.Step, before sandbox.Usage) *step {
+	process := w.python.process
+	request.Mark = process.NextPart()
 	return &step{
-		python: p, limits: limits, request: request, before: p.process.Usage(),
+		Process: process, python: w.python, pauses: &w.pauses, limits: limits, request: request, before: before,
 		stop: make(chan sandbox.End, 1), replied: make(chan struct{}),
 	}
 }
 
-func (s *step) Streams() *stdio.Pipes              { return s.python.process.Streams() }
-func (s *step) Signal(signal syscall.Signal) error { return s.python.process.Signal(signal) }
-func (s *step) Close()                             {}
+func (s *step) Close() {}
 
 func (s *step) Kill(end sandbox.End) {
 	select {
@@ -65,9 +66,9 @@ func (s *step) ownPart(usage sandbox.Usage) sandbox.Usage {
 
 func (s *step) Wait() sandbox.Outcome {
 	python, timeout, begun := s.python, s.limits.Timeout, time.Now()
-	if timeout > 0 {
-		python.pauseAfter(timeout + lateness)
-	}
+	s.pauses.after(s, timeout)
+	s.SetForeground(true)
+	defer s.SetForeground(false)
 	go func() {
 		defer close(s.replied)
 		s.reply, s.err = python.channel.Run(s.request)
@@ -75,13 +76,17 @@ func (s *step) Wait() sandbox.Outcome {
 	end := s.watch()
 	switch {
 	case end == sandbox.Finished:
-	case timeout > 0 && time.Since(begun) > timeout+2*interruptGrace: // gojail was stopped, and the grace is over too
+	// In the second case gojail was stopped, and the grace is over too.
+	case end == sandbox.OutOfMemory, timeout > 0 && time.Since(begun) > timeout+2*interruptGrace:
 		python.process.Kill(end)
 	default:
 		s.interrupt(end)
 	}
-	<-s.replied
-	python.pauseAfter(0)
+	s.awaitReply()
+	if end != sandbox.Finished {
+		s.KillPart()
+	}
+	s.pauses.after(s, 0)
 
 	outcome := sandbox.Outcome{End: end, Status: syscall.WaitStatus(s.reply.ExitCode) << 8, Usage: python.process.Usage()}
 	s.wasFatal = s.err != nil || outcome.OutOfMemory
@@ -93,20 +98,34 @@ func (s *step) Wait() sandbox.Outcome {
 	return outcome
 }
 
+// awaitReply does not wait for a channel that a fork of the dead interpreter keeps open.
+func (s *step) awaitReply() {
+	select {
+	case <-s.replied:
+	case <-s.python.dead:
+		_ = s.Streams().Channel.SetDeadline(time.Now().Add(sandbox.CheckInterval))
+		<-s.replied
+	}
+}
+
 // watch returns Finished, or the reason to stop the step.
 func (s *step) watch() sandbox.End {
 	end := sandbox.Finished
 	sandbox.Watch(s, s.limits, 0, func(wait time.Duration) bool {
 		select {
 		case <-s.replied:
+		case <-s.python.dead:
 		case end = <-s.stop:
-		case <-time.After(wait):
-			return false
+		case <-time.After(min(wait, memoryCheck)):
+			if wait < memoryCheck || !s.Usage().OutOfMemory {
+				return false
+			}
+			end = sandbox.OutOfMemory
 		}
 		return true
 	})
 	// It may have ended in time, while gojail was stopped.
-	if end == sandbox.Timeout && s.python.isPaused() && s.repliesInTime() {
+	if end == sandbox.Timeout && s.pauses.isPaused() && s.repliesInTime() {
 		return sandbox.Finished
 	}
 	return end
@@ -115,6 +134,8 @@ func (s *step) watch() sandbox.End {
 func (s *step) repliesInTime() bool {
 	select {
 	case <-s.replied:
+		return true
+	case <-s.python.dead:
 		return true
 	case <-time.After(interruptGrace):
 		return false
@@ -126,7 +147,7 @@ func (s *step) interrupt(end sandbox.End) {
 	for attempt := range 2 {
 		_ = s.Signal(syscall.SIGINT) // if it is dead, replied says so
 		if attempt == 0 {
-			s.python.pauseAfter(2*interruptGrace + lateness)
+			s.pauses.after(s, 2*interruptGrace)
 		}
 		if s.repliesInTime() {
 			return
@@ -134,24 +155,6 @@ func (s *step) interrupt(end sandbox.End) {
 	}
 	s.python.process.Kill(end)
 }
-
-// pauseAfter has the box run for d, or on and on if that is 0. A pause, unlike a kill, costs
-// nothing if the step turns out to have ended.
-func (p *sessionPython) pauseAfter(d time.Duration) {
-	var next time.Time
-	if d > 0 {
-		next = time.Now().Add(d)
-	} else if p.pauseAt.IsZero() {
-		return
-	}
-	p.box.PauseAfter(d)
-	if p.isPaused() {
-		p.box.Resume()
-	}
-	p.pauseAt = next
-}
-
-func (p *sessionPython) isPaused() bool { return !p.pauseAt.IsZero() && !time.Now().Before(p.pauseAt) }
 
 // lastWords is the outcome of a step during which the channel broke or memory ran out. A
 // dying interpreter closes its channel just before the kernel can say why.

@@ -33,6 +33,7 @@ type template struct {
 // A forker is a template's interpreter. One that has been replaced lasts as long as its boxes.
 type forker struct {
 	interpreter
+	box    run.Box
 	aside  map[string]string
 	users  atomic.Int64 // its boxes, and the template while it is the running one
 	isGone atomic.Bool
@@ -127,11 +128,16 @@ func (t *template) start(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	started, err := startInterpreter(ctx, t.planner, planned)
-	if err != nil {
+	planned.Box.Pauses, planned.Box.Channel = true, true
+	started := &forker{box: run.Box{Sources: t.planner.Sources()}, aside: aside}
+	if started.box.Box, err = t.planner.Isolation.Create(ctx, planned.Box); err != nil {
 		return err
 	}
-	t.running, t.served = &forker{interpreter: started, aside: aside}, true
+	if err := started.start(ctx, started.box, &planned.Program); err != nil {
+		started.box.Close()
+		return err
+	}
+	t.running, t.served = started, true
 	t.running.users.Add(1)
 	// A preloaded library may print in each fork, which must not fill the pipes.
 	stdio.CopyOutput(started.process.Streams().Stdout, nil, 0)

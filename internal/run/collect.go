@@ -1,6 +1,7 @@
 package run
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"path"
@@ -54,7 +55,10 @@ func openOutputDir(dir string, own ...string) (out outputDir, err error) {
 
 func (r *Run) collectFiles() error {
 	spec, output, files := &r.planner.Spec, r.supervisor.output, r.box.Collector
-	files.Inline, files.CopyTo, files.Spare = spec.Stdout == nil, output.root, output.spare
+	if files == nil {
+		return nil
+	}
+	files.Inline, files.CopyTo, files.Spare = r.streams.captured[0], output.root, output.spare
 	files.Leave = files.Inline && spec.LeaveFiles
 	if !files.Inline && files.CopyTo == nil {
 		return nil
@@ -75,14 +79,57 @@ func (r *Run) collectFiles() error {
 	return nil
 }
 
-func (r *Run) collectChanges() {
+// fetch adds the files that the job has asked for, and returns why any is missing.
+func (r *Run) fetch() (missing []error) {
+	room, failed := int64(harvest.MaxFetch), 0
+	for _, name := range r.plan.Job.Fetch {
+		content, err := r.box.Files().Read(r.plan.JailPath(name), room)
+		if err == nil {
+			room -= int64(len(content))
+			r.Result.Files = append(r.Result.Files, harvest.File{Path: name, Size: int64(len(content)), Content: content})
+		} else if failed++; failed <= maxNotes {
+			missing = append(missing, fmt.Errorf("cannot fetch %.300s: %w", r.plan.JailPath(name), err))
+		}
+	}
+	if failed > maxNotes {
+		missing = append(missing, fmt.Errorf("cannot fetch %d more files", failed-maxNotes))
+	}
+	return missing
+}
+
+func (r *Run) collectPatches(ctx context.Context) error {
+	if !r.plan.Job.Diff {
+		return nil
+	}
+	if ctx.Err() != nil { // that has ended the program, and its work is still wanted
+		ctx = context.WithoutCancel(ctx)
+	}
+	r.Result.Patches = map[string]string{}
 	for _, m := range r.plan.Box.Root.Mounts {
 		if m.Kind != rootfs.Overlay {
 			continue
 		}
-		changes, complete := r.box.Files().Changes(m)
-		r.Result.Changes = append(r.Result.Changes, changes...)
-		if !complete {
+		patch, err := r.box.Files().Patch(ctx, m)
+		if err != nil {
+			return fmt.Errorf("cannot make the patch of %s: %w", m.Target, err)
+		}
+		r.Result.Patches[m.Target] = patch
+	}
+	return nil
+}
+
+func (r *Run) collectChanges() {
+	for _, m := range r.plan.Box.Root.Mounts {
+		if m.Kind != rootfs.Overlay || r.box.Collector == nil {
+			continue
+		}
+		list := r.box.Files().Changes(m)
+		r.Result.Changes = append(r.Result.Changes, list.Changes...)
+		if r.box.Changes != nil {
+			earlier := r.box.Changes[m.Target]
+			r.Result.NewChanges, r.box.Changes[m.Target] = append(r.Result.NewChanges, list.Since(&earlier)...), list
+		}
+		if !list.IsWhole {
 			r.Result.Warn("the changes to %s are not all listed: the limits are %d changes, %s of names and %d directories deep",
 				m.Target, harvest.MaxChanges, units.FormatSize(harvest.MaxNames), harvest.MaxDepth)
 		}

@@ -18,7 +18,7 @@ import (
 // addHints names the walls that the program may have run into. Unlike the status, a hint
 // can rest on what the program printed.
 func (r *Run) addHints(outcome sandbox.Outcome, err error) {
-	result, spec := &r.Result, &r.planner.Spec
+	result := &r.Result
 	for _, name := range result.DeniedSyscalls {
 		result.Hint("the filter denied the system call %s; allow it with --allow-syscall %s", name, name)
 	}
@@ -29,7 +29,7 @@ func (r *Run) addHints(outcome sandbox.Outcome, err error) {
 			result.Hint("%s", connection.Reason)
 		}
 	}
-	if result.Stdout.Truncated && spec.Stdout == nil || result.Stderr.Truncated && spec.Stderr == nil {
+	if r.streams.isCut(0) || r.streams.isCut(1) {
 		limit := r.plan.Job.Limits.MaxOutput
 		result.Hint("the output was cut at %s; raise that with --max-output %s",
 			units.FormatSize(limit), units.FlagSize(min(4*limit, plan.MaxCapture)))
@@ -43,14 +43,14 @@ func (r *Run) addHints(outcome sandbox.Outcome, err error) {
 	}
 	c := r.gatherClues()
 	if errors.Is(err, fault.ErrNotFound) {
-		r.hintAtMissingProgram()
+		r.hintAtMissingProgram(c)
 	} else if outcome.End == sandbox.Finished {
 		r.hintAtWhatIsOutside(c)
 	}
 	r.hintAtProxy(outcome, c)
 	r.hintAtHiddenCauses(outcome, c)
 	// A live stderr has said the rest, unless it was gojail that ended the run.
-	if spec.Stderr == nil || outcome.End != sandbox.Finished {
+	if r.streams.captured[1] || outcome.End != sandbox.Finished {
 		r.hintAtWalls(outcome, c)
 	}
 }
@@ -92,7 +92,7 @@ func (r *Run) hintAtHiddenCauses(outcome sandbox.Outcome, c *clues) {
 		r.streams.seen[1].Length == 0 && c.mentions("print") && !slices.Contains(job.Command, "-u") {
 		result.Hint("Python loses what it has buffered when it is killed: use python -u, or gojail eval")
 	}
-	if job.Language == "python" && job.Session == "" &&
+	if job.Language == "python" && !r.plan.Box.Pauses &&
 		c.says("\n    !pip ", "\n    %pip ", "\n    %matplotlib", "\n    %%", "name 'display' is not defined") {
 		result.Hint("!command, magics and display work in a session, and not in a single run")
 	}
@@ -132,7 +132,7 @@ func (r *Run) hintAtWalls(outcome sandbox.Outcome, c *clues) {
 func (r *Run) hintAtReadOnly(c *clues) {
 	volume := "HOST:JAIL"
 	for _, m := range r.planner.Volumes() {
-		isMeant := strings.Contains(c.said, m.Target) || volume == "HOST:JAIL" && r.planner.InVolume(r.planner.JailPath("."))
+		isMeant := strings.Contains(c.said, m.Target) || volume == "HOST:JAIL" && r.planner.InVolume(r.plan.JailPath("."))
 		if isMeant && !m.Writable && r.planner.Shared == nil {
 			volume = m.Source + ":" + m.Target
 		}
@@ -148,7 +148,7 @@ func (r *Run) hintAtReadOnly(c *clues) {
 // hintAtLostFigures is for a run whose files go nowhere.
 func (r *Run) hintAtLostFigures() {
 	spec := &r.planner.Spec
-	if spec.Stdout == nil || spec.OutputDir != "" || r.plan.Job.Language != "python" || !strings.Contains(r.plan.Job.Code, "show(") {
+	if r.streams.captured[0] || spec.OutputDir != "" || r.plan.Job.Language != "python" || !strings.Contains(r.plan.Job.Code, "show(") {
 		return
 	}
 	found, _ := r.box.Files().Output(&harvest.Collector{})

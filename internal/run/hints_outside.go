@@ -20,9 +20,9 @@ import (
 
 func (r *Run) isPooled() bool { return r.planner.Shared != nil }
 
-func (r *Run) hintAtMissingProgram() {
+func (r *Run) hintAtMissingProgram(c *clues) {
 	name := r.plan.Program.Args[0]
-	inJail := func(candidate string) bool { return r.plan.Box.Root.Has(r.planner.JailPath(candidate)) }
+	inJail := func(candidate string) bool { return r.plan.Box.Root.Has(r.plan.JailPath(candidate)) }
 	switch {
 	case slices.ContainsFunc(r.plan.Program.Paths, r.hintAtBrokenPath):
 	case slices.ContainsFunc(r.plan.Program.Paths, inJail):
@@ -35,6 +35,8 @@ func (r *Run) hintAtMissingProgram() {
 		r.Result.Hint("set a variable with -e NAME=VALUE, before the --")
 	case !r.isPooled() && strings.Contains(name, "/"):
 		r.hintAtHostPath(name)
+	case r.plan.Box.Lasting: // whose mounts were chosen before this step
+		r.hintAtTools(c, []string{name})
 	}
 }
 
@@ -64,7 +66,7 @@ func (r *Run) hintAtWhatIsOutside(c *clues) {
 // inJailsPath returns what a name means there, or "".
 func (r *Run) inJailsPath(name string) string {
 	for _, dir := range r.plan.SearchPath() {
-		if candidate := r.planner.JailPath(path.Join(dir, name)); r.plan.Finds(candidate) {
+		if candidate := r.plan.JailPath(path.Join(dir, name)); r.plan.Finds(candidate) {
 			return candidate
 		}
 	}
@@ -112,7 +114,7 @@ func (r *Run) mayBePlanted(host string) bool {
 
 // hintAtBrokenPath reports whether a link on the way to a file, or a script's interpreter, leads out of the jail.
 func (r *Run) hintAtBrokenPath(name string) bool {
-	name = r.planner.JailPath(name)
+	name = r.plan.JailPath(name)
 	link, found := r.plan.BrokenLink(name)
 	if !found {
 		return r.hintAtInterpreter(name)
@@ -236,7 +238,7 @@ func (r *Run) hintAtHostPaths(complaint string) {
 }
 
 func (r *Run) hintAtHostPath(name string) {
-	inJail := r.planner.JailPath(name)
+	inJail := r.plan.JailPath(name)
 	host, err := filepath.Abs(name)
 	isThere := r.plan.Box.Root.Has(inJail) || plan.HasFile(r.plan.Program.Files, inJail) || r.planner.InVolume(inJail)
 	if err != nil || isThere {

@@ -24,7 +24,9 @@ type Result struct {
 	EnforcedBy                     audit.EnforcedBy
 	Files                          []harvest.File
 	Left                           *harvest.Left // where their content is, if not in them
-	Changes                        []harvest.Change
+	Changes, NewChanges            []harvest.Change
+	Patches                        map[string]string
+	Ports                          map[int]int
 	Connections                    []audit.Connection
 	Recorded                       int // how many of them, at the start, are in earlier records
 	DeniedSyscalls                 []string

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"sync/atomic"
 	"syscall"
@@ -20,6 +21,7 @@ import (
 	"github.com/gojail/gojail/internal/sandbox"
 	"github.com/gojail/gojail/internal/sandbox/harvest"
 	"github.com/gojail/gojail/internal/sandbox/phase"
+	"github.com/gojail/gojail/internal/sandbox/publish"
 	"github.com/gojail/gojail/internal/sandbox/stdio"
 )
 
@@ -42,9 +44,12 @@ type Run struct {
 // A Box is a back end's, with what the supervisor keeps for as long as it lasts.
 type Box struct {
 	sandbox.Box
-	Proxy     *egress.Proxy // nil without a network
-	Sources   plan.Sources  // if it outlasts a run: those that it was built from
+	Proxy   *egress.Proxy  // nil without a network
+	Sources plan.Sources   // if it outlasts a run: those that it was built from
+	Ports   *publish.Ports // nil if none is published
+	// Collector is nil for a step that is to leave /tmp/out and the changes to another.
 	Collector *harvest.Collector
+	Changes   map[string]harvest.ChangeList // a session's, as the last step left them; by volume
 }
 
 // CloseProxy ends the box's connections, after which the proxy's list of them is whole.
@@ -59,6 +64,7 @@ func (s *Supervisor) NewRun(plan *plan.Plan, begun time.Time) *Run {
 	r := &Run{Result: newResult(), supervisor: s, planner: s.Planner, plan: plan, begun: begun}
 	r.mayBeBuiltAhead = s.Planner.Shared != nil
 	r.Record = s.Overseer.NewRecord(r.Result.RunID, plan)
+	r.streams.direct(&s.Planner.Spec, &plan.Job)
 	return r
 }
 
@@ -79,13 +85,12 @@ func (r *Run) Start(ctx context.Context, stdin io.Reader, next BoxSource) error 
 			err = fmt.Errorf("cannot set up the terminal: %w", err)
 		}
 	}
-	if program := &r.plan.Program; err == nil {
-		if program.Stdin, r.streams.seen[0], err = stdio.CopyToFile(stdin, audit.HeadSize); err != nil {
-			err = fmt.Errorf("cannot read stdin: %w", err)
-		} else if program.Stdin != nil {
-			stdin = nil
-			defer program.Stdin.Close()
-		}
+	if err == nil {
+		stdin, err = r.copyStdin(stdin)
+		defer r.plan.Program.Stdin.Close() // it may be nil
+	}
+	if err == nil {
+		r.box.Ports, err = r.supervisor.Publish()
 	}
 	if err == nil {
 		err = r.launch(ctx, next)
@@ -103,10 +108,22 @@ func (r *Run) Start(ctx context.Context, stdin io.Reader, next BoxSource) error 
 	return nil
 }
 
+// copyStdin returns what is left to stream.
+func (r *Run) copyStdin(stdin io.Reader) (_ io.Reader, err error) {
+	program := &r.plan.Program
+	if program.Stdin, r.streams.seen[0], err = stdio.CopyToFile(stdin, audit.HeadSize); err != nil {
+		return nil, fmt.Errorf("cannot read stdin: %w", err)
+	} else if program.Stdin != nil {
+		return nil, nil
+	}
+	return stdin, nil
+}
+
 func (r *Run) launch(ctx context.Context, next BoxSource) (err error) {
 	const attempts = 2 // a box that was built ahead may have died while it waited
 	for attempt := 1; ; attempt++ {
 		if r.box.Box, err = next(ctx); err != nil {
+			r.box.Box = nil
 			return err
 		}
 		if err := r.Record.Begin(); err != nil { // while init is at work
@@ -117,7 +134,7 @@ func (r *Run) launch(ctx context.Context, next BoxSource) (err error) {
 			r.Result.Usage.SetupMS = milliseconds(time.Since(r.begun))
 			return err
 		}
-		r.CloseBox()
+		r.box.Close()
 		next = r.NewBox
 	}
 }
@@ -125,9 +142,11 @@ func (r *Run) launch(ctx context.Context, next BoxSource) (err error) {
 // connect serves a started process's streams and network.
 func (r *Run) connect(stdin io.Reader) (err error) {
 	r.box.Collector = &harvest.Collector{}
+	r.box.Ports.Serve(r.box)
+	r.notePorts()
 	r.box.Proxy, err = r.supervisor.Overseer.Serve(r.box, func() *oversight.Record { return r.Record })
 	if err == nil {
-		err = r.streams.start(r.process.Streams(), &r.planner.Spec, stdin, r.plan.Job.Limits.MaxOutput)
+		err = r.streams.start(r.process.Streams(), stdin)
 	}
 	if err != nil {
 		return fmt.Errorf("the program was killed as it started: %w", err)
@@ -135,13 +154,10 @@ func (r *Run) connect(stdin io.Reader) (err error) {
 	return nil
 }
 
-// Adopt takes the place of Start for a step: an admitted process in a lasting box, which has the job's stdin.
-func (r *Run) Adopt(box Box, process sandbox.Process) {
-	r.box, r.process = box, process
-	r.Result.Usage.SetupMS = milliseconds(time.Since(r.begun))
-	job, pipes := &r.plan.Job, process.Streams()
-	r.streams.seen[0] = stdio.Transcript{Head: job.Stdin, Length: int64(len(job.Stdin))}
-	r.streams.copyOutputs([2]*os.File{pipes.Stdout, pipes.Stderr}, [2]io.Writer{}, job.Limits.MaxOutput)
+func (r *Run) notePorts() {
+	if r.box.Ports != nil {
+		r.Result.Ports = maps.Clone(r.box.Ports.OnHost)
+	}
 }
 
 // Signal signals the program.
@@ -164,26 +180,39 @@ func (r *Run) Wait(ctx context.Context) sandbox.Outcome {
 func (r *Run) Finish(ctx context.Context) (Result, error) {
 	outcome := r.Wait(ctx)
 	r.box.CloseProxy()
+	r.box.Ports.Close()
 	return r.Report(ctx, outcome)
 }
 
 // CloseBox removes the box that Start took, if there is one.
 func (r *Run) CloseBox() {
+	r.box.Ports.Close()
 	if r.box.Box != nil {
 		r.box.Close()
 		r.box.Box = nil
 	}
 }
 
-// Report puts together and records the Result of a process that has ended.
-func (r *Run) Report(ctx context.Context, outcome sandbox.Outcome) (Result, error) {
+// Drain passes on the rest of an ended process's output. Report does so too, if it has not been done.
+func (r *Run) Drain(ctx context.Context, outcome sandbox.Outcome) {
 	impatient := ctx.Done()
 	if outcome.End != sandbox.Finished || r.endedOnRequest() {
 		closed := make(chan struct{})
 		close(closed)
 		impatient = closed
 	}
-	undelivered := errors.Join(r.streams.finish(&r.Result, impatient), r.collectFiles())
+	if !r.streams.isFinished {
+		r.streams.failure, r.streams.isFinished = r.streams.finish(&r.Result, impatient), true
+	}
+}
+
+// Report puts together and records the Result of a process that has ended.
+func (r *Run) Report(ctx context.Context, outcome sandbox.Outcome) (Result, error) {
+	r.Drain(ctx, outcome)
+	undelivered := errors.Join(r.streams.failure, r.collectFiles(), r.collectPatches(ctx))
+	for _, missing := range r.fetch() {
+		r.Result.Warn("%v", missing)
+	}
 	r.collectChanges()
 	r.collectConnections()
 	err := r.judge(ctx, outcome)

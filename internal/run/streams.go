@@ -6,26 +6,40 @@ import (
 	"io"
 	"os"
 	"syscall"
-	"unicode/utf8"
 	"unsafe"
 
 	"github.com/gojail/gojail/internal/oversight/audit"
 	"github.com/gojail/gojail/internal/plan"
 	"github.com/gojail/gojail/internal/sandbox/stdio"
+	"github.com/gojail/gojail/internal/text/decode"
 )
 
 // streams are a run's stdin, stdout and stderr in flight.
 type streams struct {
 	input           *stdio.Input
 	outputs         [2]*stdio.Output
+	sinks           [2]io.Writer
 	captured        [2]bool
-	abandoned       bool // a stalled reader did not get everything
+	isFinished      bool
+	failure         error // of the caller's reader or writers
+	abandoned       bool  // a stalled reader did not get everything
 	maxOutput       int64
 	restoreTerminal func()
 	seen            [3]stdio.Transcript
 }
 
-func (s *streams) start(pipes *stdio.Pipes, spec *plan.Spec, stdin io.Reader, maxOutput int64) (err error) {
+// direct decides where the output goes. A Spec's writer takes the place of capturing, and a job's gets a copy.
+func (s *streams) direct(spec *plan.Spec, job *plan.Job) {
+	s.maxOutput = job.Limits.MaxOutput
+	for i, sink := range [...]io.Writer{spec.Stdout, spec.Stderr} {
+		s.sinks[i], s.captured[i] = sink, sink == nil && !job.IsAttached
+		if sink == nil {
+			s.sinks[i] = job.Live[i]
+		}
+	}
+}
+
+func (s *streams) start(pipes *stdio.Pipes, stdin io.Reader) (err error) {
 	in, out := pipes.Stdin, pipes.Stdout
 	atEnd := func() { _ = in.Close() }
 	if terminal := pipes.Terminal; terminal != nil {
@@ -42,20 +56,18 @@ func (s *streams) start(pipes *stdio.Pipes, spec *plan.Spec, stdin io.Reader, ma
 		}
 		return fmt.Errorf("cannot read stdin: %w", err)
 	}
-	s.copyOutputs([2]*os.File{out, pipes.Stderr}, [2]io.Writer{spec.Stdout, spec.Stderr}, maxOutput)
+	s.copyOutputs([2]*os.File{out, pipes.Stderr})
 	return nil
 }
 
-func (s *streams) copyOutputs(sources [2]*os.File, sinks [2]io.Writer, maxOutput int64) {
-	s.maxOutput = maxOutput
+func (s *streams) copyOutputs(sources [2]*os.File) {
 	for i, source := range sources {
 		keep := int64(audit.HeadSize)
-		s.captured[i] = sinks[i] == nil
 		if s.captured[i] {
-			keep = max(keep, maxOutput)
+			keep = max(keep, s.maxOutput)
 		}
 		if source != nil {
-			s.outputs[i] = stdio.CopyOutput(source, sinks[i], keep)
+			s.outputs[i] = stdio.CopyOutput(source, s.sinks[i], keep)
 		}
 	}
 }
@@ -81,6 +93,7 @@ func (s *streams) finish(result *Result, impatient <-chan struct{}) (err error) 
 		}
 		if s.captured[i] {
 			*output = capture(transcript, s.maxOutput)
+			output.Truncated = output.Truncated || lost
 		}
 	}
 	if s.restoreTerminal != nil {
@@ -92,23 +105,13 @@ func (s *streams) finish(result *Result, impatient <-chan struct{}) (err error) 
 func capture(transcript stdio.Transcript, limit int64) Output {
 	kept, isCut := transcript.Head, transcript.Length > limit
 	if isCut {
-		kept = withoutCutRune(kept[:limit])
+		kept = decode.WithoutCutRune(kept[:limit])
 	}
 	return Output{unsafe.String(unsafe.SliceData(kept), len(kept)), isCut} // nothing writes to it any more
 }
 
-// withoutCutRune keeps text that was cut at a limit from passing for binary data.
-func withoutCutRune(text []byte) []byte {
-	for back := 1; back < utf8.UTFMax && back <= len(text); back++ {
-		if tail := text[len(text)-back:]; utf8.RuneStart(tail[0]) {
-			if !utf8.FullRune(tail) {
-				return text[:len(text)-back]
-			}
-			break
-		}
-	}
-	return text
-}
+// isCut reports whether a stream has lost its end to the limit on what is captured.
+func (s *streams) isCut(i int) bool { return s.captured[i] && s.seen[1+i].Length > s.maxOutput }
 
 // complaint returns both ends of stderr, and the end of stdout, where test runners report.
 func (s *streams) complaint() string {

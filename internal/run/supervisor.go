@@ -6,6 +6,7 @@ import (
 	"github.com/gojail/gojail/internal/fault"
 	"github.com/gojail/gojail/internal/oversight"
 	"github.com/gojail/gojail/internal/plan"
+	"github.com/gojail/gojail/internal/sandbox/publish"
 	"github.com/gojail/gojail/internal/sandbox/skeleton"
 )
 
@@ -34,6 +35,20 @@ func NewSupervisor(ctx context.Context, spec plan.Spec, frontend string) (_ *Sup
 		return nil, fault.Canceled(ctx)
 	}
 	return nil, err
+}
+
+// Publish takes the host's ports for one box. It returns nil if there are none.
+func (s *Supervisor) Publish() (ports *publish.Ports, _ error) {
+	for _, port := range s.Planner.Spec.Ports {
+		if ports == nil {
+			ports = &publish.Ports{}
+		}
+		if err := ports.Listen(port.HostIP, port.Host, port.Jail); err != nil {
+			ports.Close()
+			return nil, fault.InSpec(err)
+		}
+	}
+	return ports, nil
 }
 
 // Close is for when no run is left.

@@ -15,6 +15,7 @@ import (
 	"github.com/gojail/gojail/internal/oversight/audit"
 	"github.com/gojail/gojail/internal/sandbox"
 	"github.com/gojail/gojail/internal/sandbox/diagnose"
+	"github.com/gojail/gojail/internal/sandbox/harvest"
 	"github.com/gojail/gojail/internal/text/printable"
 	"github.com/gojail/gojail/internal/text/units"
 )
@@ -77,12 +78,28 @@ func asFault(err error) error {
 	return fmt.Errorf("%w %s: %w", fault.ErrNotExecutable, step.Object, step.Err)
 }
 
+// blameJob rewords the failures that are no fault of the host's.
+func (r *Run) blameJob(err error) error {
+	step, _ := errors.AsType[*sandbox.StepError](err)
+	switch {
+	case errors.Is(err, sandbox.ErrFull):
+		return fault.Invalid("%w: end a background step, or raise that", err)
+	case step == nil:
+	case step.Step == sandbox.StepEnterDirectory && (r.plan.Job.Workdir != "" || r.plan.Box.Lasting):
+		return fault.Invalid("the workdir %s cannot be entered: %w; give a directory that the jail has", step.Object, step.Err)
+	case step.Step == sandbox.StepWrite && r.plan.Box.Lasting:
+		home := r.plan.Box.Root.Parent(step.Object)
+		return fault.Invalid("cannot save the step's code: %w (a command needs no room)", harvest.ExplainFull(*home, step.Err))
+	}
+	return err
+}
+
 // Fail ends and records a run whose program never started.
 func (r *Run) Fail(ctx context.Context, err error) (Result, error) {
 	if ctx.Err() != nil {
 		err = fault.Canceled(ctx)
 	}
-	err = asFault(err)
+	err = asFault(r.blameJob(err))
 	r.Result.fail(err)
 	if errors.Is(err, sandbox.ErrOutOfMemory) {
 		r.concludeOutOfMemory()
@@ -133,6 +150,12 @@ func (r *Run) concludeOutOfMemory() {
 	r.Result.conclude(statusOutOfMemory, exitKilled, "out of memory: the program passed its %s limit",
 		units.FormatSize(limit))
 	peak := r.Result.Usage.PeakMemoryBytes
+	if whole := r.planner.Spec.Limits.Memory; r.plan.Box.Lasting && (limit == whole || peak < limit/2) {
+		r.Result.Message = "out of memory: the session passed its " + units.FormatSize(whole) + " limit"
+		r.Result.Hint("its files and all its processes count together: remove or end some, or raise it with --memory %s",
+			units.FlagSize(2*whole))
+		return
+	}
 	if peak > 0 && peak < limit/2 && r.Result.EnforcedBy.Memory == "cgroup1" {
 		r.Result.Message = "out of memory: the host, or a cgroup above the jail, " +
 			"ran out before the program reached its " + units.FormatSize(limit) + " limit"

@@ -59,6 +59,8 @@ var (
 	ErrOutOfMemory = errors.New("out of memory")
 	// ErrLost means that the box went away without a word. From Start, it also means that the program did not run.
 	ErrLost = errors.New("init ended unexpectedly")
+	// ErrFull refuses a process in the background of a box that has as many as its limit allows.
+	ErrFull = errors.New("the session has as many processes as --pids-limit allows")
 	// ErrOneProcess refuses a second Start.
 	ErrOneProcess = errors.New("this box takes only one process")
 )
@@ -79,6 +81,8 @@ func (e *StepError) Unwrap() error { return e.Err }
 // Steps whose failure says something about the program or the host.
 const (
 	StepExecute             = "execute"
+	StepEnterDirectory      = "enter the working directory"
+	StepWrite               = "write"
 	StepCreateUserNamespace = "create a user namespace"
 	StepCreateNamespaces    = "create the namespaces"
 	StepMapUser             = "map the jail's user"

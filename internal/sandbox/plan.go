@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/gojail/gojail/internal/sandbox/harvest"
 	"github.com/gojail/gojail/internal/sandbox/pid1"
 	"github.com/gojail/gojail/internal/sandbox/stdio"
 	"github.com/gojail/gojail/rootfs"
@@ -36,7 +37,8 @@ type Plan struct {
 	// HasOneUser says that the filter lets the program make no user namespace, in which other IDs would exist.
 	HasOneUser bool
 
-	// Lasting says that the box takes many processes, and ends only with Close. It also Pauses.
+	// Lasting says that the box takes many processes, and ends only with Close. It also Pauses. Unless it
+	// HoldsJails, the Limits bound them all together, and each Program says which streams it has.
 	Lasting bool
 	// Pauses says that PauseAfter may be called. Timeouts are then the supervisor's to keep.
 	Pauses bool
@@ -48,6 +50,9 @@ type Plan struct {
 	Nesting *seccomp.Filter
 	// Aside is for a nested box: where the outer one keeps each volume, by its target.
 	Aside map[string]string
+
+	Volumes []string // the targets of those that Files is to reach, besides the tmpfs mounts
+	Dials   bool     // Dial may be called
 
 	CgroupParent   string
 	RequireCgroups bool
@@ -80,23 +85,27 @@ type Program struct {
 	Terminal  *stdio.Look    // if the plan has one
 	Stdin     *os.File       // in place of the pipe; or nil
 	Sizes     []rootfs.Mount // to rewrite, in a root that is Resizable
+
+	// These are for a Lasting box.
+	Merged, Channel bool // as in a Plan
+	Background      bool // see Process.SetForeground
 }
 
-// A File is written before the program starts.
-type File struct {
-	Path    string // absolute, beneath rootfs.Home
-	Content []byte
-}
+// A File is written before the program starts. That of a Program is new, and beneath rootfs.Home.
+type File = harvest.Input
 
 // ReapFlags are those of init's last operation.
-func (p *Plan) ReapFlags() int {
-	switch {
-	case p.Lasting:
+func (p *Plan) ReapFlags() (flags int) {
+	if p.Lasting {
 		return pid1.Pauses | pid1.Serves
-	case p.Pauses:
-		return pid1.Pauses
 	}
-	return 0
+	if p.Pauses {
+		flags |= pid1.Pauses
+	}
+	if p.Dials {
+		flags |= pid1.Dials
+	}
+	return flags
 }
 
 // CheckProfile refuses a profile that denies the calls which are made after it is loaded.

@@ -8,13 +8,13 @@ package sandbox
 
 import (
 	"context"
+	"net"
 	"os"
 	"syscall"
 	"time"
 
 	"github.com/gojail/gojail/internal/sandbox/harvest"
 	"github.com/gojail/gojail/internal/sandbox/stdio"
-	"github.com/gojail/gojail/rootfs"
 )
 
 // A Backend builds boxes. It is safe for concurrent use.
@@ -47,8 +47,10 @@ type Box interface {
 	// Lend has send pass a Ready box on. The box then ends with its borrower, and outlasts its
 	// lender; all that the lender may still do is Close it.
 	Lend(send func(Loan) error) error
-	// Files and Listen are valid from the first Start to Close, whether or not anything runs.
-	Files() Files
+	// Files and Listen are valid from Ready or the first Start to Close, whether or not anything runs.
+	Files() *harvest.Files
+	// Dial connects to a port of the box's loopback. It may be called at any time after the first Start.
+	Dial(ctx context.Context, port int) (*net.TCPConn, error)
 	// Listen returns the socket at the plan's ProxyPort, and the directory that lists the box's sockets.
 	Listen() (listener, table *os.File)
 	// PauseAfter has the box itself stop all its processes after that time, unless it is called
@@ -56,6 +58,10 @@ type Box interface {
 	PauseAfter(time.Duration)
 	// Resume continues the box's processes, whoever stopped them.
 	Resume()
+	// Kill ends every process, after which none can be started. It may be called during their Wait.
+	Kill()
+	// IsOver reports whether the box can run nothing more, whoever ended it.
+	IsOver() bool
 	// Close ends whatever still runs and removes every trace of the box.
 	Close()
 }
@@ -75,16 +81,20 @@ type Process interface {
 	// Kill makes Wait return with the given end, unless the program has ended already.
 	Kill(End)
 	Usage() Usage
+
+	// These are for a Lasting box.
+
+	// SetForeground says whether it is the first to go when the box runs out of memory. A program
+	// is so from Start to the end of Wait, unless it is in the Background.
+	SetForeground(bool)
+	// NextPart is for a program with a Channel, which runs one step after another. Once it has lowered
+	// its RLIMIT_LOCKS to the mark, Signal and Kill spare what it started before. 0 says that they cannot.
+	NextPart() (mark int64)
+	// KillPart ends what the program has started since NextPart, and not the program.
+	KillPart()
+	// Lingers reports whether anything that the program started is still running, after Wait.
+	Lingers() bool
+
 	// Close ends what is left of the process. Closing its box does so too.
 	Close()
-}
-
-// Files are what a box's processes have written to memory.
-type Files interface {
-	// Output gathers what is in rootfs.Output. An error is the host's.
-	Output(*harvest.Collector) (*harvest.Harvest, error)
-	// Changes lists the writes to a copy-on-write volume.
-	Changes(volume rootfs.Mount) (_ []harvest.Change, complete bool)
-	// IsFull reports whether a tmpfs or copy-on-write volume has no room left.
-	IsFull(rootfs.Mount) bool
 }

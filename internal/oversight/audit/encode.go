@@ -57,6 +57,16 @@ func (s *Start) encode() []byte {
 	e.optional("language", s.Language)
 	e.optional("session", s.Session)
 	e.optional("after_run", s.AfterRun)
+	e.optional("workdir", s.Workdir)
+	e.optional("fork", s.Fork)
+	if s.Background {
+		e.boolean("background", true)
+	}
+	e.texts("fetch", s.Fetch)
+	if s.Diff {
+		e.boolean("diff", true)
+	}
+	e.texts("ports", s.Ports)
 	objects(e, "mounts", s.Mounts, maxRecord, func(m Mount) {
 		e.text("host", m.Host)
 		e.text("jail", m.Jail)

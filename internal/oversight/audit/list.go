@@ -86,6 +86,9 @@ func (r *run) writeRow(w io.Writer) {
 		if s.Code != "" {
 			what = strings.TrimPrefix(s.Language+": ", ": ") + s.Code
 		}
+		if extras := s.extras(true); what == "" && extras != "" {
+			what = "(" + extras + ")"
+		}
 		if s.AfterRun != "" {
 			what = "(connections after step " + s.AfterRun + ")"
 		}

@@ -25,6 +25,12 @@ type Start struct {
 	Language   string            `json:"language"`
 	Session    string            `json:"session"`
 	AfterRun   string            `json:"after_run"` // for BetweenSteps, the session's latest step
+	Workdir    string            `json:"workdir"`   // if the job has its own
+	Fork       string            `json:"fork"`
+	Background bool              `json:"background"`
+	Fetch      []string          `json:"fetch"`
+	Diff       bool              `json:"diff"`
+	Ports      []string          `json:"ports"` // as IP:HOST_PORT:PORT, in which 0 is a free one
 	Caller     Caller            `json:"caller"`
 	Labels     map[string]string `json:"labels"`
 	Limits     Limits            `json:"limits"`

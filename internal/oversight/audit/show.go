@@ -106,6 +106,9 @@ func (p page) start(s *storedStart) {
 	p.field("language", s.Language)
 	p.field("session", s.Session)
 	p.field("after step", s.AfterRun)
+	p.field("workdir", s.Workdir)
+	p.field("also", s.extras(false))
+	p.field("ports", strings.Join(s.Ports, " "))
 	p.labels(s.Labels)
 	p.field("limits", s.Limits.describe())
 	p.field("isolation", s.Isolation)
@@ -117,6 +120,19 @@ func (p page) start(s *storedStart) {
 	p.field("variables", shellquote.Join(s.EnvNames))
 	p.field("input files", shellquote.Join(s.FileNames))
 	p.field("allow hosts", strings.Join(s.AllowHosts, " "))
+}
+
+// extras says what a job asked for beyond its program.
+func (s *Start) extras(withFiles bool) string {
+	when := func(isSo bool, text string) string {
+		if !isSo {
+			return ""
+		}
+		return text
+	}
+	return joinPresent(when(s.Background, "in the background"), when(s.Fork != "", "fork of "+s.Fork),
+		when(withFiles && len(s.FileNames) > 0, "write "+shellquote.Join(s.FileNames)),
+		when(len(s.Fetch) > 0, "fetch "+shellquote.Join(s.Fetch)), when(s.Diff, "diff"))
 }
 
 func (l Limits) describe() string {

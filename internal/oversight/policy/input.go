@@ -25,6 +25,14 @@ type Input struct {
 	Command    []string          `json:"command"`
 	Code       string            `json:"code"`
 	Language   string            `json:"language"`
+	Workdir    string            `json:"workdir"`
+	Session    string            `json:"session"`
+	Fork       string            `json:"fork"`
+	Background bool              `json:"background"`
+	Files      []string          `json:"files"` // to write
+	Fetch      []string          `json:"fetch"`
+	Diff       bool              `json:"diff"`
+	Ports      []Port            `json:"ports"`
 	Limits     Limits            `json:"limits"`
 	Volumes    []Volume          `json:"volumes"`
 	AllowHosts []string          `json:"allow_hosts"`
@@ -55,6 +63,13 @@ type Volume struct {
 	Mode string `json:"mode"` // "ro", "rw" or "cow"
 }
 
+// Port is one of the jail's that is published.
+type Port struct {
+	Jail   int    `json:"jail"`
+	Host   int    `json:"host"` // 0 for a free one
+	HostIP string `json:"host_ip"`
+}
+
 // History is what this caller did lately. The policy also gets totals of its denials.
 type History struct {
 	Runs []PastRun `json:"runs"` // newest last, without the current one
@@ -76,6 +91,7 @@ func (in Input) MarshalJSON() ([]byte, error) {
 	type fields Input
 	in.Labels = objectOf(in.Labels)
 	in.Command, in.Volumes, in.AllowHosts = arrayOf(in.Command), arrayOf(in.Volumes), arrayOf(in.AllowHosts)
+	in.Files, in.Fetch, in.Ports = arrayOf(in.Files), arrayOf(in.Fetch), arrayOf(in.Ports)
 	return json.Marshal(struct {
 		fields
 		User string `json:"user"`

@@ -116,9 +116,12 @@ func AwaitReady(ctx context.Context, file *os.File) (*Channel, error) {
 	_ = file.SetReadDeadline(time.Now().Add(startLimit))
 	stop := context.AfterFunc(ctx, func() { _ = file.SetReadDeadline(time.Unix(1, 0)) })
 	line, err := c.readLine(4 << 20)
-	if !stop() {
+	switch {
+	case !stop():
 		return nil, ctx.Err()
-	} else if err != nil {
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		return nil, fmt.Errorf("the interpreter did not start within %v", startLimit)
+	case err != nil:
 		return nil, err
 	}
 	switch word, detail, _ := strings.Cut(strings.TrimSpace(string(line)), " "); word {
@@ -142,7 +145,7 @@ func (c *Channel) readLine(limit int) (line []byte, _ error) {
 		case err == nil:
 			return line, nil
 		case errors.Is(err, os.ErrDeadlineExceeded):
-			return nil, fmt.Errorf("the interpreter did not start within %v", startLimit)
+			return nil, err
 		case !errors.Is(err, bufio.ErrBufferFull):
 			return nil, ErrGone
 		}
@@ -172,6 +175,8 @@ type Step struct {
 	Stdin    []byte         `json:"stdin"`
 	Env      []string       `json:"env"`
 	Files    []sandbox.File `json:"files"`
+	Dir      string         `json:"dir"`       // for this step alone, unless it is empty
+	Mark     int64          `json:"mark"`      // see sandbox.Process.NextPart
 	MaxValue int            `json:"max_value"` // in bytes
 }
 
@@ -191,7 +196,9 @@ func (c *Channel) Run(step Step) (reply Reply, err error) {
 		return reply, ErrGone
 	}
 	line, err := c.readLine(longestLine)
-	if err != nil {
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		return reply, ErrGone
+	} else if err != nil {
 		return reply, err
 	}
 	err = json.Unmarshal(line, &reply)

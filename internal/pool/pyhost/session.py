@@ -21,6 +21,7 @@ try:
     import ast
     import builtins
     import linecache
+    import resource
     import signal
     import traceback
     from base64 import b64decode
@@ -42,6 +43,7 @@ CHANNEL = 4
 HOME = "/tmp"
 OWN_FILES = ("<gojail>", "/etc/gojail/")
 CO_COROUTINE = 0x80
+RLIMIT_LOCKS = 10
 
 
 class Session:
@@ -84,6 +86,22 @@ class Session:
 
     def run(self, request: dict[str, Any], reply: dict[str, Any]) -> None:
         provide(request)
+        if not request["dir"]:
+            return self.run_here(request, reply)
+        before = os.open(".", os.O_PATH)
+        try:
+            os.chdir(request["dir"])
+            sys.path.insert(0, request["dir"])
+            try:
+                return self.run_here(request, reply)
+            finally:
+                if request["dir"] in sys.path:
+                    sys.path.remove(request["dir"])
+        finally:
+            os.fchdir(before)
+            os.close(before)
+
+    def run_here(self, request: dict[str, Any], reply: dict[str, Any]) -> None:
         self.packages.refresh()
         if self.before_step:
             self.before_step()
@@ -139,11 +157,18 @@ def ends_with_semicolon(code: str, statement: ast.stmt) -> bool:
 
 def provide(request: dict[str, Any]) -> None:
     """Gives a step its variables, files and stdin."""
+    if request["mark"]:  # By which the supervisor tells the step's processes from those of earlier ones.
+        try:  # noqa: SIM105
+            resource.setrlimit(RLIMIT_LOCKS, (request["mark"], request["mark"]))
+        except (OSError, ValueError):  # An earlier step has lowered it further.
+            pass
     os.environ.update(pair.split("=", 1) for pair in request["env"] or ())
     for file in request["files"] or ():
         os.makedirs(os.path.dirname(file["Path"]), exist_ok=True)
         with open(file["Path"], "wb") as target:
             target.write(b64decode(file["Content"] or ""))
+            if file["Executable"]:
+                os.fchmod(target.fileno(), 0o755)
     sys.path_importer_cache.pop(HOME, None)
     stdin = os.memfd_create("stdin") if hasattr(os, "memfd_create") else os.open(HOME, os.O_TMPFILE | os.O_RDWR, 0o600)
     os.pwrite(stdin, b64decode(request["stdin"] or ""), 0)

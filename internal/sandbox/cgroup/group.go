@@ -2,12 +2,10 @@ package cgroup
 
 import (
 	"errors"
-	"maps"
 	"math/rand/v2"
 	"os"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -23,6 +21,7 @@ type Group struct {
 	version int
 	dirs    []lockedDirectory
 	limits  Limits
+	earlier counts // of the processes that have had it before
 }
 
 type lockedDirectory struct {
@@ -41,7 +40,7 @@ func randomSuffix() string { return strconv.FormatUint(rand.Uint64()|1<<63, 16) 
 
 // Create makes a Group with limits. Under a Parent with no controller, it enforces nothing.
 func (p *Parent) Create(limits Limits) (*Group, error) {
-	g := &Group{version: p.Version}
+	g := &Group{version: p.Version, limits: Limits{CPUs: p.bandwidth}}
 	for _, parent := range p.dirs {
 		name, fd, err := createLocked(parent.path, g.entrance())
 		if err != nil {
@@ -158,33 +157,6 @@ func (g *Group) limitCPU(dir int, cpus float64) error {
 		return nil
 	}
 	return err
-}
-
-// Kill ends every process of the group, and leaves it fit only for Remove.
-func (g *Group) Kill() {
-	dir := g.dir(Pids)
-	if g.version == 2 && sysfile.Write(g.dir(Accounting), "cgroup.kill", "1") == nil || dir < 0 {
-		return
-	}
-	_ = sysfile.Write(dir, "pids.max", "0") // so that the list is the last
-	members := func() []string {
-		list, _ := sysfile.Read(dir, "cgroup.procs")
-		return strings.Fields(list)
-	}
-	const rounds = 2 // a fork may have been past the check of the limit
-	for range rounds {
-		pidfds := map[string]int{}
-		for _, member := range members() {
-			pid, _ := strconv.Atoi(member)
-			pidfds[member], _ = unix.PidfdOpen(pid, 0)
-		}
-		for _, member := range members() { // one that is still listed has not passed its number on
-			if pidfd, known := pidfds[member]; known {
-				_ = unix.PidfdSendSignal(pidfd, unix.SIGKILL, nil, 0)
-			}
-		}
-		sysfile.Close(slices.Collect(maps.Values(pidfds))...)
-	}
 }
 
 // Unthrottle lets killed processes die at once, where they would wait for their CPU quota.

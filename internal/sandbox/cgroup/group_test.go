@@ -128,8 +128,8 @@ func TestRefusedForkIsNoticed(t *testing.T) {
 	for _, pids := range []int{8, 1} {
 		testenv.Check(t, g.Tighten(Limits{Memory: small.Memory, Pids: pids, CPUs: small.CPUs}))
 		err := start(t, g, "exec timeout 30 true").Wait()
-		if refused := pids == 1; (err != nil) != refused || g.HitPidsLimit() != refused {
-			t.Errorf("under a limit of %d: %v, HitPidsLimit %v", pids, err, g.HitPidsLimit())
+		if refused := pids == 1; (err != nil) != refused || (g.RefusedForks() > 0) != refused {
+			t.Errorf("under a limit of %d: %v, %d refused forks", pids, err, g.RefusedForks())
 		}
 	}
 }

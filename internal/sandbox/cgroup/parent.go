@@ -53,6 +53,8 @@ type Parent struct {
 	Version int
 	Why     string // some controller is missing
 	dirs    []directory
+
+	bandwidth float64 // of a Group that is the parent, which its children need not repeat
 }
 
 type directory struct {

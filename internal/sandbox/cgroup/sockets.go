@@ -22,11 +22,17 @@ func (g *Group) limitSockets(dir int, memory int64) error {
 	return err
 }
 
-// SocketMemory is what the buffers hold now, if CountsSocketsApart.
-func (g *Group) SocketMemory() int64 { return g.number(Memory, "memory.kmem.tcp.usage_in_bytes", "") }
+// IsOverWithSockets reports whether the buffers and all other memory together are past the one limit.
+func (g *Group) IsOverWithSockets() (isOver, hasSockets bool) {
+	sockets := g.socketMemory()
+	return sockets > 0 && sockets+g.unreclaimableMemory() > g.limits.Memory, sockets > 0
+}
 
-// UnreclaimableMemory is what processes and tmpfs files hold now, if CountsSocketsApart.
-func (g *Group) UnreclaimableMemory() int64 {
+// socketMemory is what the buffers hold now, if CountsSocketsApart.
+func (g *Group) socketMemory() int64 { return g.number(Memory, "memory.kmem.tcp.usage_in_bytes", "") }
+
+// unreclaimableMemory is what processes and tmpfs files hold now, if CountsSocketsApart.
+func (g *Group) unreclaimableMemory() int64 {
 	stat, _ := sysfile.Read(g.dir(Memory), "memory.stat")
-	return sysfile.Number(stat, "rss ") + sysfile.Number(stat, "shmem ")
+	return sysfile.Number(stat, "total_rss ") + sysfile.Number(stat, "total_shmem ")
 }

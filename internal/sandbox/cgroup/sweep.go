@@ -36,7 +36,10 @@ func sweep(parent string) (living, abandoned int) {
 			return
 		}
 		abandoned++
-		_ = unix.Rmdir(group)
+		if unix.Rmdir(group) == unix.EBUSY { // a session's has its steps'
+			sweep(group)
+			_ = unix.Rmdir(group)
+		}
 		sysfile.Close(fd)
 	})
 	return living, abandoned

@@ -23,14 +23,17 @@ func (g *Group) number(controller Controllers, file, key string) int64 {
 // CPUTime is what all of the group's processes have used, dead ones included.
 func (g *Group) CPUTime() time.Duration {
 	if g.version == 1 {
-		return time.Duration(g.number(Accounting, "cpuacct.usage", ""))
+		return time.Duration(g.number(Accounting, "cpuacct.usage", "")) - g.earlier.cpu
 	}
-	return time.Duration(g.number(Accounting, "cpu.stat", "usage_usec ")) * time.Microsecond
+	return time.Duration(g.number(Accounting, "cpu.stat", "usage_usec "))*time.Microsecond - g.earlier.cpu
 }
 
-// PeakMemory is 0 on cgroup v2 before Linux 5.19.
+// PeakMemory is 0 on cgroup v2 before Linux 5.19, and in a recycled group that has been fuller.
 func (g *Group) PeakMemory() int64 {
-	return g.number(Memory, g.pick("memory.max_usage_in_bytes", "memory.peak"), "")
+	if peak := g.number(Memory, g.pick("memory.max_usage_in_bytes", "memory.peak"), ""); peak > g.earlier.peak {
+		return peak - g.earlier.memory
+	}
+	return 0
 }
 
 // OOMKilled reports whether the kernel has killed one of the group's processes for memory.
@@ -38,8 +41,10 @@ func (g *Group) OOMKilled() bool {
 	return g.number(Memory, g.pick("memory.oom_control", "memory.events"), "oom_kill ") > 0
 }
 
-// HitPidsLimit reports whether a fork has been refused.
-func (g *Group) HitPidsLimit() bool { return g.number(Pids, "pids.events", "max ") > 0 }
+// RefusedForks counts them. Depending on the kernel, one counts where it was tried, or where the limit is.
+func (g *Group) RefusedForks() int64 {
+	return g.number(Pids, "pids.events", "max ") - g.earlier.refusals
+}
 
 // OnOOM calls killed when the kernel kills a process for memory, so that the caller can end
 // the others; on v2 the kernel does that itself. stop must be called before Remove.

@@ -67,10 +67,13 @@ func (c *Conn) Report(kind uint32, handles ...Handle) {
 	for i, handle := range handles {
 		fds[i] = handle.FD
 	}
-	c.expected[kind] = handles
+	c.Expect(kind, handles...)
 	c.Script.Step("report to the supervisor", "")
 	c.Script.Report(kind, fds...)
 }
+
+// Expect is for a report that init makes without a script.
+func (c *Conn) Expect(kind uint32, handles ...Handle) { c.expected[kind] = handles }
 
 // Send sends what has been written, and the descriptors that it receives.
 func (c *Conn) Send(fds ...int) error {

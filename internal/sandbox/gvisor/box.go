@@ -3,17 +3,19 @@ package gvisor
 import (
 	"context"
 	"errors"
+	"net"
 	"os"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/gojail/gojail/internal/sandbox"
+	"github.com/gojail/gojail/internal/sandbox/harvest"
 	"github.com/gojail/gojail/internal/sandbox/pid1"
 	"github.com/gojail/gojail/internal/sandbox/stdio"
 )
 
-// A box implements sandbox.Box, and sandbox.Process for the one that it takes.
+// A box implements sandbox.Box. It takes one process.
 type box struct {
 	backend *Backend
 	plan    *sandbox.Plan
@@ -70,7 +72,7 @@ func (b *box) Start(ctx context.Context, program *sandbox.Program) (sandbox.Proc
 		return nil, err
 	}
 	b.begun = time.Now()
-	return b, nil
+	return process{b}, nil
 }
 
 func (b *box) Nest(context.Context, *sandbox.Plan, sandbox.Forker) (sandbox.Box, error) {
@@ -79,15 +81,27 @@ func (b *box) Nest(context.Context, *sandbox.Plan, sandbox.Forker) (sandbox.Box,
 
 func (b *box) Lend(func(sandbox.Loan) error) error { return errors.ErrUnsupported }
 
-func (b *box) Files() sandbox.Files               { return b.guest.outer.Files() }
+func (b *box) Dial(context.Context, int) (*net.TCPConn, error) { return nil, errors.ErrUnsupported }
+
+func (b *box) Files() *harvest.Files              { return b.guest.outer.Files() }
 func (b *box) Listen() (listener, table *os.File) { return nil, nil }
-func (b *box) Streams() *stdio.Pipes              { return b.pipes }
-func (b *box) Kill(end sandbox.End)               { b.guest.runsc.Kill(end) }
+func (b *box) Kill()                              { b.guest.outer.Kill() }
+func (b *box) IsOver() bool                       { return b.isOver.Load() }
+
+// A process is a box that has been started.
+type process struct{ *box }
+
+func (p process) Streams() *stdio.Pipes { return p.pipes }
+func (p process) Kill(end sandbox.End)  { p.guest.runsc.Kill(end) }
+func (process) SetForeground(bool)      {}
+func (process) NextPart() int64         { return 0 }
+func (process) KillPart()               {}
+func (process) Lingers() bool           { return false }
 
 func (b *box) Wait() sandbox.Outcome {
 	g, started := b.guest, b.guest.control.Last
 	var err error
-	sandbox.Watch(b, b.limits, sandbox.DeadlineGrace, func(wait time.Duration) (over bool) {
+	sandbox.Watch(process{b}, b.limits, sandbox.DeadlineGrace, func(wait time.Duration) (over bool) {
 		over, err = g.control.AwaitEnd(wait)
 		return over
 	})

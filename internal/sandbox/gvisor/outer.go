@@ -58,6 +58,7 @@ func (b *Backend) outerPlan(plan *sandbox.Plan, limits sandbox.Limits) *sandbox.
 	namespaces.PreferRelatimeProc(&root) // older releases of runsc start with no other
 	return &sandbox.Plan{
 		Root: root, UID: user, GID: user, Limits: outerLimits(limits), Filter: b.filter, HoldsJails: true, Merged: true,
+		Volumes:      plan.Volumes,
 		CgroupParent: plan.CgroupParent, RequireCgroups: plan.RequireCgroups, Init: plan.Init,
 	}
 }

@@ -2,6 +2,8 @@ package harvest
 
 import (
 	"bytes"
+	"io/fs"
+	"maps"
 	"os"
 	"path"
 	"slices"
@@ -18,102 +20,117 @@ const MaxChanges = 10_000
 // A Change is a discarded write: added, modified or deleted.
 type Change struct{ Path, Kind string }
 
-type comparison struct {
-	changes    []Change
-	names      int // their bytes
-	incomplete bool
+const added, modified, deleted = "added", "modified", "deleted"
+
+// A ChangeList is what a jail has done to one volume so far.
+type ChangeList struct {
+	Changes  []Change
+	IsWhole  bool
+	versions []version
 }
 
 // Changes compares the upper layer in an overlay's scratch directory with its source.
-func Changes(scratch int, volume rootfs.Mount) (changes []Change, complete bool) {
+func Changes(scratch int, volume rootfs.Mount) (list ChangeList) {
 	upper, err := pin(scratch, "upper")
 	defer upper.close()
 	if err != nil {
-		return nil, false
+		return list
 	}
-	lower := &entry{}
-	if lower.fd, err = sysfile.Pin(volume.Source); err != nil {
-		return nil, false
-	}
+	lower, err := pinSource(volume)
 	defer lower.close()
-	if unix.Fstat(lower.fd, &lower.Stat_t) != nil {
-		return nil, false
-	}
-	var c comparison
-	if !volume.IsFile {
-		c.directory(upper, lower, volume.Target, false, 1)
-	} else if !sameContent(upper, lower) {
-		c.add(volume.Target, "modified")
-	}
-	return c.changes, !c.incomplete
-}
-
-func (c *comparison) add(name, kind string) {
-	c.names += len(name)
-	if len(c.changes) == MaxChanges || c.names > MaxNames {
-		c.incomplete = true
-		return
-	}
-	c.changes = append(c.changes, Change{name, kind})
-}
-
-// directory compares a directory of the upper layer with lower, which may be nil. An opaque
-// one was removed and made again, so it hides everything that lower has at any depth.
-func (c *comparison) directory(upper, lower *entry, at string, opaque bool, depth int) {
-	upper.unlock()
-	names, err := upper.names()
-	if err != nil || depth > MaxDepth {
-		c.incomplete = c.incomplete || err != nil || len(names) > 0
-		return
-	}
-	var mark [1]byte
-	_, _ = unix.Getxattr(procPath(upper.fd), "user.overlay.opaque", mark[:])
-	opaque = opaque || mark[0] == 'y'
-	if opaque && lower.is(unix.S_IFDIR) {
-		hidden, _ := lower.names()
-		for _, name := range hidden {
-			if _, kept := slices.BinarySearch(names, name); !kept {
-				c.add(path.Join(at, name), "deleted")
-			}
-		}
-	}
-	for _, name := range names {
-		c.entry(upper, lower, path.Join(at, name), opaque, depth)
-	}
-}
-
-func (c *comparison) entry(upperDir, lowerDir *entry, name string, opaque bool, depth int) {
-	upper, err := pin(upperDir.fd, path.Base(name))
-	defer upper.close()
 	if err != nil {
-		c.incomplete = true
-		return
+		return list
 	}
-	var lower *entry
-	if lowerDir.is(unix.S_IFDIR) {
-		lower, _ = pin(lowerDir.fd, path.Base(name))
-		defer lower.close()
-	}
-	switch {
-	case upper.is(unix.S_IFCHR) && upper.Rdev == 0: // a whiteout
-		if lower != nil {
-			c.add(name, "deleted")
+	list.IsWhole = true
+	if volume.IsFile {
+		if !sameContent(upper, lower) {
+			list.add(volume.Target, modified, upper)
 		}
-	case lower == nil:
-		c.add(name, "added")
-	case !upper.is(unix.S_IFDIR) || upper.Mode != lower.Mode: // a directory is also copied up for its children's sake
-		c.add(name, "modified")
+		return list
 	}
+	names := 0
+	c := comparison{maxDepth: MaxDepth, failed: func(string, error) error {
+		list.IsWhole = false
+		return nil
+	}}
+	c.differs = func(name string, upper, lower *entry) error {
+		kind := modified
+		switch {
+		case upper == nil:
+			kind = deleted
+		case lower == nil:
+			kind = added
+		case upper.is(unix.S_IFDIR) && upper.Mode == lower.Mode: // it was copied up for its children's sake
+			return nil
+		}
+		if names += len(name); len(list.Changes) == MaxChanges || names > MaxNames {
+			list.IsWhole = false
+			return fs.SkipAll
+		}
+		list.add(name, kind, upper)
+		return nil
+	}
+	_ = c.directory(upper, lower, volume.Target, false, 1)
+	return list
+}
+
+func pinSource(volume rootfs.Mount) (*entry, error) {
+	fd, err := sysfile.Pin(volume.Source)
+	if err != nil {
+		return nil, err
+	}
+	return own(fd)
+}
+
+func (l *ChangeList) add(name, kind string, upper *entry) {
+	var v version
 	if upper.is(unix.S_IFDIR) {
-		c.directory(upper, lower, name, opaque, depth+1)
+		v = version{inode: upper.Ino, size: int64(upper.Mode)}
+	} else if upper != nil {
+		v = version{upper.Ino, upper.Size, upper.Ctim}
 	}
+	l.Changes, l.versions = append(l.Changes, Change{name, kind}), append(l.versions, v)
+}
+
+// Since returns what has happened to the volume since an earlier list of its changes.
+func (l *ChangeList) Since(earlier *ChangeList) (recent []Change) {
+	before := make(map[string]int, len(earlier.Changes))
+	for i, change := range earlier.Changes {
+		before[change.Path] = i
+	}
+	isGone := map[string]bool{}
+	for i, change := range l.Changes {
+		at, wasListed := before[change.Path]
+		delete(before, change.Path)
+		isGone[change.Path] = change.Kind == deleted
+		switch {
+		case !wasListed || change.Kind == deleted && earlier.Changes[at].Kind != deleted:
+		case earlier.versions[at] == l.versions[i]:
+			continue
+		case earlier.Changes[at].Kind == deleted:
+			change.Kind = added
+		default:
+			change.Kind = modified
+		}
+		recent = append(recent, change)
+	}
+	if !l.IsWhole {
+		return recent
+	}
+	for _, name := range slices.Sorted(maps.Keys(before)) { // a directory comes before what it held
+		isGone[name] = earlier.Changes[before[name]].Kind == added || isGone[path.Dir(name)]
+		if isGone[name] && !isGone[path.Dir(name)] {
+			recent = append(recent, Change{name, deleted})
+		}
+	}
+	return recent
 }
 
 func sameContent(upper, lower *entry) bool {
 	if upper.Size != lower.Size || !lower.is(unix.S_IFREG) {
 		return false
 	}
-	upper.unlock()
+	defer upper.unlock()()
 	var files [2]*os.File
 	for i, e := range [...]*entry{upper, lower} {
 		file, err := e.open()

@@ -19,10 +19,10 @@ func makeDirectory(target *os.Root, name string) error {
 	return err
 }
 
-// replaceFile never writes through what was there before, which may be a link or a FIFO, and
+// ReplaceFile never writes through what was there before, which may be a link or a FIFO, and
 // keeps it until the new file is whole.
-func replaceFile(target *os.Root, name string, mode fs.FileMode, content io.Reader) error {
-	draft := path.Join(path.Dir(name), ".gojail-"+strconv.FormatUint(rand.Uint64(), 16))
+func ReplaceFile(target *os.Root, name string, mode fs.FileMode, content io.Reader) error {
+	draft := path.Join(path.Dir(name), draftName())
 	file, err := target.OpenFile(draft, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
 	if err != nil {
 		return aboutFile(name, err)
@@ -37,6 +37,8 @@ func replaceFile(target *os.Root, name string, mode fs.FileMode, content io.Read
 	}
 	return aboutFile(name, err)
 }
+
+func draftName() string { return ".gojail-" + strconv.FormatUint(rand.Uint64(), 16) }
 
 // rename replaces an empty directory too.
 func rename(target *os.Root, from, to string) error {

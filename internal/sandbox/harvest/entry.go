@@ -1,10 +1,12 @@
-// Package harvest reads what a program left behind: the files in /tmp/out, and its changes
-// to copy-on-write volumes. The program chose every name here and may still be running, so
-// all is reached by descriptor, one component at a time, and no link is followed.
+// Package harvest reaches a box's files from the host: those in /tmp/out, the changes to
+// copy-on-write volumes, and any that a caller names. The program chose every name here and may still
+// be running, so all is reached by descriptor, one component at a time, and the kernel follows no link.
 package harvest
 
 import (
 	"errors"
+	"io"
+	"io/fs"
 	"os"
 	"slices"
 	"strconv"
@@ -14,8 +16,12 @@ import (
 	"github.com/gojail/gojail/internal/sysfile"
 )
 
-// MaxDepth is the deepest nesting of directories that is looked into.
-const MaxDepth = 32
+const (
+	// MaxDepth is the deepest nesting of directories that is listed.
+	MaxDepth = 32
+	// maxTreeDepth is the same for a patch or a fork, which must be whole or fail.
+	maxTreeDepth = 128
+)
 
 // An entry is a file of any kind, pinned by an O_PATH descriptor. Opening one has no
 // effect, even on a FIFO.
@@ -32,6 +38,19 @@ func pin(dir int, untrustedName string) (*entry, error) {
 	if err != nil {
 		return nil, err
 	}
+	return own(fd)
+}
+
+// repin returns an entry of its own for a descriptor that stays the caller's.
+func repin(fd int) (*entry, error) {
+	copied, err := unix.FcntlInt(uintptr(fd), unix.F_DUPFD_CLOEXEC, 0)
+	if err != nil {
+		return nil, err
+	}
+	return own(copied)
+}
+
+func own(fd int) (*entry, error) {
 	e := &entry{fd: fd}
 	if err := unix.Fstat(fd, &e.Stat_t); err != nil {
 		e.close()
@@ -60,14 +79,54 @@ func (e *entry) close() {
 func (e *entry) is(kind uint32) bool { return e != nil && e.Mode&unix.S_IFMT == kind }
 
 // unlock gives the owner back the right to read a file of the jail's.
-func (e *entry) unlock() {
+func (e *entry) unlock() (relock func()) {
 	needed := uint32(0o400)
 	if e.is(unix.S_IFDIR) {
 		needed = 0o500
 	}
-	if e.Mode&needed != needed {
-		_ = unix.Chmod(procPath(e.fd), e.Mode&0o777|needed)
+	if e.Mode&needed == needed {
+		return func() {}
 	}
+	_ = unix.Chmod(procPath(e.fd), e.Mode&0o777|needed)
+	return func() { _ = unix.Chmod(procPath(e.fd), e.Mode&0o1777) }
+}
+
+// content reads a regular file, up to the size that it had when it was pinned, or where a link points.
+func (e *entry) content() ([]byte, error) {
+	if e.is(unix.S_IFLNK) {
+		target := make([]byte, unix.PathMax)
+		n, err := unix.Readlinkat(e.fd, "", target)
+		return target[:max(n, 0)], err
+	}
+	file, err := e.open()
+	if err != nil {
+		return nil, cause(err)
+	}
+	defer file.Close()
+	content := make([]byte, e.Size)
+	n, err := io.ReadFull(file, content)
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) { // it has been cut meanwhile
+		err = nil
+	}
+	return content[:n], cause(err)
+}
+
+// cause leaves out a path in /proc, which means nothing to the caller.
+func cause(err error) error {
+	if failed, ok := errors.AsType[*fs.PathError](err); ok {
+		return failed.Err
+	}
+	return err
+}
+
+// isWhiteout reports whether an entry of an overlay's upper layer stands for a deletion.
+func (e *entry) isWhiteout() bool { return e.is(unix.S_IFCHR) && e.Rdev == 0 }
+
+// isOpaque reports whether a directory of an upper layer was removed and made again.
+func (e *entry) isOpaque() bool {
+	var mark [1]byte
+	_, _ = unix.Getxattr(procPath(e.fd), "user.overlay.opaque", mark[:])
+	return mark[0] == 'y'
 }
 
 // open opens a regular file.

@@ -123,11 +123,16 @@ func TestRenamesLeadNowhereElse(t *testing.T) {
 	testenv.Check(t, <-stopped)
 }
 
+func listed(scratch int, volume rootfs.Mount) (_ []Change, isWhole bool) {
+	list := Changes(scratch, volume)
+	return list.Changes, list.IsWhole
+}
+
 // The tests of package jail compare real overlays.
 func TestChangesFollowNoLink(t *testing.T) {
 	host := testenv.Tree(t, map[string]string{"volume/link": "-> ../secrets", "secrets/file": ""})
 	scratch := testenv.Tree(t, map[string]string{"upper/link/file": "", "upper/own": "-> " + host})
-	changes, complete := Changes(openDir(t, scratch), rootfs.Mount{Source: host + "/volume", Target: "/v"})
+	changes, complete := listed(openDir(t, scratch), rootfs.Mount{Source: host + "/volume", Target: "/v"})
 	if want := []Change{{"/v/link", "modified"}, {"/v/link/file", "added"}, {"/v/own", "added"}}; !slices.Equal(changes, want) || !complete {
 		t.Errorf("got %v, complete: %v", changes, complete)
 	}
@@ -140,7 +145,7 @@ func TestChangesAreBounded(t *testing.T) {
 	}
 	deep := testenv.Tree(t, map[string]string{"upper/" + strings.Repeat("d/", MaxDepth+1): ""})
 	for scratch, want := range map[string]int{many: MaxChanges, deep: MaxDepth} {
-		if changes, complete := Changes(openDir(t, scratch), rootfs.Mount{Source: t.TempDir(), Target: "/v"}); len(changes) != want || complete {
+		if changes, complete := listed(openDir(t, scratch), rootfs.Mount{Source: t.TempDir(), Target: "/v"}); len(changes) != want || complete {
 			t.Errorf("%d changes instead of %d, complete: %v", len(changes), want, complete)
 		}
 	}
@@ -153,7 +158,7 @@ func TestNamesAreBounded(t *testing.T) {
 		testenv.Check(t, os.Link(dir+"/upper/"+deep+"file", fmt.Sprint(dir, "/upper/", deep, i)))
 	}
 	most := MaxNames/len(deep) + 12
-	if changes, complete := Changes(openDir(t, dir), rootfs.Mount{Source: t.TempDir(), Target: "/v"}); len(changes) > most || complete {
+	if changes, complete := listed(openDir(t, dir), rootfs.Mount{Source: t.TempDir(), Target: "/v"}); len(changes) > most || complete {
 		t.Errorf("%d changes, complete: %v", len(changes), complete)
 	}
 	found, err := (&Collector{}).Collect(openDir(t, dir), "upper")
@@ -167,7 +172,7 @@ func TestACopiedFileIsComparedToItsEnd(t *testing.T) {
 	source := testenv.Tree(t, map[string]string{"file": long + "a"}) + "/file"
 	for content, want := range map[string]int{long + "a": 0, long + "b": 1} {
 		scratch := openDir(t, testenv.Tree(t, map[string]string{"upper": content}))
-		if changes, _ := Changes(scratch, rootfs.Mount{Source: source, Target: "/v", IsFile: true}); len(changes) != want {
+		if changes, _ := listed(scratch, rootfs.Mount{Source: source, Target: "/v", IsFile: true}); len(changes) != want {
 			t.Errorf("ending in %s: %v", content[len(long):], changes)
 		}
 	}

@@ -115,7 +115,7 @@ func (c *Collector) visit(h *Harvest, dir *entry, name string, depth int) error 
 	case slices.ContainsFunc(c.Spare, func(own string) bool { return strings.HasPrefix(name, own) }):
 		h.skip(name, "it would replace gojail's audit log, policy or skeletons")
 	case e.is(unix.S_IFDIR) && depth > MaxDepth:
-		h.skip(name, fmt.Sprintf("it is more than %d directories deep", MaxDepth))
+		h.skip(name, tooDeep(MaxDepth).Error())
 	case e.is(unix.S_IFDIR):
 		if c.CopyTo != nil {
 			if err := makeDirectory(c.CopyTo, name); err != nil {
@@ -164,7 +164,7 @@ func (c *Collector) take(h *Harvest, e *entry, name string) error {
 	if c.CopyTo == nil {
 		return nil
 	}
-	return replaceFile(c.CopyTo, name, fs.FileMode(0o666|e.Mode&0o111), content)
+	return ReplaceFile(c.CopyTo, name, fs.FileMode(0o666|e.Mode&0o111), content)
 }
 
 func (h *Harvest) skip(name, reason string) { h.Skipped = append(h.Skipped, Skip{name, reason}) }

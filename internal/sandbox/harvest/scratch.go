@@ -10,7 +10,7 @@ import (
 	"github.com/gojail/gojail/rootfs"
 )
 
-// Scratch is a box's mounts that live in memory, reached from the host. It implements sandbox.Files.
+// Scratch is a box's mounts that live in memory, reached from the host.
 type Scratch []Mount
 
 // A Mount is one of them, with a descriptor of its directory.
@@ -37,7 +37,7 @@ func (s Scratch) Output(c *Collector) (*Harvest, error) {
 }
 
 // Changes lists the writes to an overlay.
-func (s Scratch) Changes(volume rootfs.Mount) (_ []Change, complete bool) {
+func (s Scratch) Changes(volume rootfs.Mount) ChangeList {
 	return Changes(s.find(volume.Kind, volume.Target).FD, volume)
 }
 

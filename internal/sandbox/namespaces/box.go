@@ -3,7 +3,6 @@ package namespaces
 import (
 	"context"
 	"os"
-	"slices"
 	"sync"
 	"time"
 
@@ -25,27 +24,31 @@ type box struct {
 	outer   *box     // if it is nested
 	first   *process // which is made with the box, and shares init's control socket
 	failure error    // of its beginning
+	session *session // if it lasts for the caller's programs; first then only builds it
 
 	handed       []control.Handle // what the supervisor gets once the box is built
 	initConfined script.FD
-	requests     *control.Conn // to an init that serves
+	requests     *control.Conn // to an init that serves or dials
 	skeleton     *skeleton.Skeleton
 	initPid      int            // if init is our child
 	stack        sandbox.Ulimit // what its processes get, unless it is nested
 
 	mutex           sync.Mutex // for the rest, and for what its processes say is guarded
-	processes       []*process // that have been started, and not closed
 	isUsed          bool
 	initFD, timerFD int
 	procFD          int // the box's /proc, where no cgroup counts for us
 	countersFD      int
 	scratch         harvest.Scratch
+	volumes         []harvest.Volume
 	listener, table *os.File
 }
 
 func (backend *Backend) newBox(plan *sandbox.Plan) *box {
 	b := &box{backend: backend, plan: plan, requests: &control.Conn{}, initFD: -1, timerFD: -1, procFD: -1, countersFD: -1}
 	b.first = b.newProcess()
+	if plan.Lasting && !plan.HoldsJails {
+		b.session = newSession(b)
+	}
 	return b
 }
 
@@ -68,32 +71,32 @@ func (b *box) Ready(ctx context.Context) error {
 	return b.first.await(ctx, pid1.Ready)
 }
 
-func (b *box) Start(ctx context.Context, program *sandbox.Program) (_ sandbox.Process, err error) {
+func (b *box) Start(ctx context.Context, program *sandbox.Program) (sandbox.Process, error) {
+	if b.session != nil {
+		return b.session.start(ctx, program)
+	}
 	b.mutex.Lock()
 	p, isLater := b.first, b.isUsed
 	b.isUsed = true
 	b.mutex.Unlock()
-	if isLater && !b.plan.Lasting {
+	if isLater {
 		return nil, sandbox.ErrOneProcess
 	}
-	if isLater {
-		p = b.newProcess()
-		err = p.request()
-	}
-	if err == nil {
+	p.limits = program.Limits
+	err := p.group.Tighten(groupLimits(program.Limits))
+	if err != nil {
+		err = &sandbox.StepError{Step: "set the limits", Err: err}
+	} else {
 		err = p.launch(ctx, program)
 	}
 	if err != nil {
 		p.Close()
 		return nil, err
 	}
-	b.mutex.Lock()
-	defer b.mutex.Unlock()
-	b.processes = append(b.processes, p)
 	return p, nil
 }
 
-// ask has a lasting init fork. The fork listens on a new socket.
+// ask makes a request of init, which is met on a new socket.
 func (b *box) ask(request byte, conn *control.Conn) error {
 	theirs, err := conn.Open()
 	if err != nil {
@@ -103,7 +106,20 @@ func (b *box) ask(request byte, conn *control.Conn) error {
 	return b.requests.Pass(request, theirs)
 }
 
-func (b *box) Files() sandbox.Files { return b.scratch }
+func (b *box) Files() *harvest.Files {
+	files := &harvest.Files{Scratch: b.scratch, Volumes: b.volumes, Layout: &b.plan.Root, Reserve: b.session.reserve}
+	if owner := HostUser(); owner.Foreign {
+		files.Owner = &harvest.Owner{UID: owner.UID, GID: owner.GID}
+	}
+	return files
+}
+
+func (b *box) IsOver() bool {
+	b.mutex.Lock()
+	defer b.mutex.Unlock()
+	exited, _ := unix.Poll([]unix.PollFd{{Fd: int32(b.initFD), Events: unix.POLLIN}}, 0)
+	return exited > 0
+}
 
 func (b *box) Listen() (listener, table *os.File) { return b.listener, b.table }
 
@@ -128,8 +144,8 @@ func (b *box) wake() {
 	}
 }
 
-// end kills init, and returns once it has exited, and with it every process of the box.
-func (b *box) end() {
+// Kill returns once init has exited, and with it every process of the box.
+func (b *box) Kill() {
 	_ = unix.PidfdSendSignal(b.initFD, unix.SIGKILL, nil, 0)
 	for b.initFD >= 0 {
 		exited, err := unix.Poll([]unix.PollFd{{Fd: int32(b.initFD), Events: unix.POLLIN}},
@@ -143,20 +159,22 @@ func (b *box) end() {
 
 func (b *box) Close() {
 	if b.plan.Lasting {
-		b.end()
+		b.Kill()
 	}
-	b.mutex.Lock()
-	processes := slices.Clone(b.processes)
-	b.mutex.Unlock()
-	for _, p := range append(processes, b.first) {
-		p.Close() // while init is still taking its namespaces down
+	if b.session != nil {
+		b.session.close()
 	}
+	b.first.Close() // while init is still taking its namespaces down
 	b.requests.Close()
 	b.mutex.Lock()
 	defer b.mutex.Unlock()
 	for _, m := range b.scratch {
 		sysfile.Close(m.FD)
 	}
+	for _, v := range b.volumes {
+		sysfile.Close(v.FD, v.Lower)
+	}
+	b.volumes = nil
 	_, _ = b.listener.Close(), b.table.Close() // they may be nil, or closed already
 	sysfile.Close(b.initFD, b.procFD, b.timerFD, b.countersFD)
 	b.skeleton.Release()

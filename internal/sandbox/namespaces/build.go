@@ -3,6 +3,7 @@ package namespaces
 import (
 	"context"
 	"encoding/binary"
+	"slices"
 	"strconv"
 
 	"golang.org/x/sys/unix"
@@ -18,6 +19,7 @@ import (
 	"github.com/gojail/gojail/internal/sandbox/skeleton"
 	"github.com/gojail/gojail/internal/sandbox/walls"
 	"github.com/gojail/gojail/internal/sysfile"
+	"github.com/gojail/gojail/rootfs"
 	"github.com/gojail/gojail/seccomp"
 )
 
@@ -43,7 +45,7 @@ func (b *box) begin(ctx context.Context) error {
 		return err
 	}
 	var passed []int
-	if b.plan.Lasting {
+	if b.takesRequests() {
 		requests, err := b.requests.Open()
 		if err != nil {
 			return err
@@ -52,7 +54,7 @@ func (b *box) begin(ctx context.Context) error {
 		passed = append(passed, requests)
 	}
 	// On v2, joining a cgroup can take milliseconds, and being born in one takes none.
-	p.isBornInGroup = backend.cgroups.TakesClones()
+	p.isBornInGroup = backend.cgroups.TakesClones() && b.session == nil
 	if p.isBornInGroup {
 		if err := p.createGroup(); err != nil {
 			return err
@@ -63,14 +65,18 @@ func (b *box) begin(ctx context.Context) error {
 	return p.control.Send(passed...)
 }
 
-// complete has the first process build the root, and go behind the walls.
-func (b *box) complete(stdin int) error {
+func (b *box) takesRequests() bool { return b.plan.Lasting || b.plan.Dials }
+
+// complete has the first process build the root, and go behind the walls. That of a session ends instead.
+func (b *box) complete(stdin int) (err error) {
 	p, s := b.first, b.first.control.Script
-	streams, err := p.createPipes()
-	if err != nil {
-		return err
+	var streams []int
+	if b.session == nil {
+		if streams, err = p.createPipes(); err != nil {
+			return err
+		}
+		defer p.pipes.Release()
 	}
-	defer p.pipes.Release()
 	if stdin >= 0 {
 		streams = append([]int{stdin}, streams[1:]...)
 	}
@@ -90,11 +96,19 @@ func (b *box) complete(stdin int) error {
 	if err := p.control.Send(append(streams, sources...)...); err != nil {
 		return err
 	}
-	return p.confine(nil, func() []control.Handle {
+	ready := func() []control.Handle {
 		s.Step("wait for init", "")
 		s.Call(unix.SYS_READ, b.initConfined, s.Words(0), 8).Want = 8
 		return b.handed
-	})
+	}
+	if b.session == nil {
+		return p.confine(nil, ready)
+	}
+	p.control.Report(pid1.Ready, ready()...)
+	if err := p.control.Send(); err != nil {
+		return err
+	}
+	return b.session.createGroup()
 }
 
 // findSkeleton has none for a box that may last for days, and must not depend on a directory of the host's.
@@ -131,10 +145,10 @@ func (b *box) writeFork() {
 	b.initConfined = s.Open(unix.SYS_EVENTFD2, 0, 0)
 	var requests, group script.FD
 	switch {
-	case b.plan.Lasting && p.isBornInGroup:
+	case b.takesRequests() && p.isBornInGroup:
 		received := s.Receive(2)
 		requests, group = received[0], received[1]
-	case b.plan.Lasting:
+	case b.takesRequests():
 		requests = s.Receive(1)[0]
 	case p.isBornInGroup:
 		group = s.Receive(1)[0]
@@ -192,8 +206,12 @@ func (b *box) initFilter() []unix.SockFilter {
 	case b.plan.Lasting:
 		return b.plan.Filter.Program()
 	}
-	return seccomp.Only("read", "write", "ppoll", "wait4", "kill", "sendmsg", "close_range", "clock_gettime",
-		"getrusage", "exit_group")
+	calls := []string{"read", "write", "ppoll", "wait4", "kill", "sendmsg", "close_range", "clock_gettime",
+		"getrusage", "exit_group"}
+	if b.plan.Dials {
+		calls = append(calls, "recvmsg", "socket", "close")
+	}
+	return seccomp.Only(calls...)
 }
 
 func (b *box) createTimer() {
@@ -214,22 +232,47 @@ func (b *box) furnish(scratch []script.FD) {
 		b.scratch[i] = harvest.Mount{Mount: m, FD: -1}
 		b.handed = append(b.handed, b.into(&b.scratch[i].FD, scratch[i]))
 	}
+	if len(b.plan.Volumes) > 0 {
+		b.openVolumes(scratch)
+	}
 	if !b.plan.HoldsJails {
 		b.openCounters()
 	}
 	if b.plan.ProxyPort != 0 {
 		b.listenForProxy()
 	}
-	if b.watchesProc() {
+	if b.watchesProc() || b.session != nil {
 		s.Step("open the jail's /proc", "")
 		b.handed = append(b.handed, b.into(&b.procFD, s.Open(unix.SYS_OPENAT, unix.AT_FDCWD, "/proc", unix.O_PATH)))
 	}
 }
 
-// watchesProc reports whether the supervisor has to count memory or CPU time itself.
+func (b *box) openVolumes(scratch []script.FD) {
+	s := b.first.control.Script
+	b.volumes = make([]harvest.Volume, 0, len(b.plan.Volumes))
+	for _, m := range b.plan.Root.Mounts {
+		if !m.Private || !slices.Contains(b.plan.Volumes, m.Target) {
+			continue
+		}
+		b.volumes = append(b.volumes, harvest.Volume{Mount: harvest.Mount{Mount: m, FD: -1}, Lower: -1})
+		v := &b.volumes[len(b.volumes)-1]
+		s.Step("open", m.Target)
+		how := s.Words(unix.O_PATH, 0, unix.RESOLVE_NO_SYMLINKS)
+		b.handed = append(b.handed, b.into(&v.FD, s.Open(unix.SYS_OPENAT2, unix.AT_FDCWD, m.Target, how, unix.SizeofOpenHow)))
+		if m.Kind == rootfs.Overlay && !m.IsFile {
+			layers := scratch[slices.IndexFunc(b.scratch, func(s harvest.Mount) bool { return s.Target == m.Target })]
+			b.handed = append(b.handed, b.into(&v.Lower, s.Open(unix.SYS_OPENAT, layers, "lower", unix.O_PATH)))
+		}
+	}
+}
+
+// watchesProc reports whether the supervisor has to count memory or CPU time itself, or find a step's processes.
 func (b *box) watchesProc() bool {
-	const both = cgroup.Memory | cgroup.Accounting
-	return b.backend.cgroups.Controllers()&both != both
+	needed := cgroup.Memory | cgroup.Accounting
+	if b.session != nil {
+		needed |= cgroup.Pids
+	}
+	return b.backend.cgroups.Controllers()&needed != needed
 }
 
 func raiseLoopback(s *script.Script) {

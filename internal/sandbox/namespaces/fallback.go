@@ -10,28 +10,41 @@ import (
 	"github.com/gojail/gojail/internal/sysfile"
 )
 
+// memory is what some processes hold, as far as /proc tells.
+type memory struct{ private, shared, anonymousFiles int64 }
+
+// total adds the bytes in tmpfs files. A mapped file is in shared too.
+func (m memory) total(files int64) int64 { return m.private + max(m.shared, files+m.anonymousFiles) }
+
 // sampleProc records what the jail's processes use now, and returns their memory.
-func (p *process) sampleProc() (memory int64) {
-	pids := numberedEntries(p.box.procFD, ".")
+func (p *process) sampleProc() int64 {
+	p.box.mutex.Lock()
+	defer p.box.mutex.Unlock()
+	files := p.box.scratch.Bytes()
+	total := p.sample(numberedEntries(p.box.procFD, "."), p.limits.Memory-files).total(files)
+	p.sampled.PeakMemory = max(p.sampled.PeakMemory, total)
+	return total
+}
+
+// sample records the CPU time of a process and its descendants. Their memory may be overstated, up to room.
+func (p *process) sample(pids []string, room int64) memory {
 	const everyNth = 5 // looking at each descriptor is the dearest part
 	p.samples++
 	if p.samples%everyNth == 0 {
 		p.anonymousFiles = p.anonymousFileBytes(pids)
 	}
-	memory = p.memoryOf(pids, "status", "RssAnon:", "RssShmem:")
-	if memory > p.limits.Memory {
+	m := p.memoryOf(pids, "status", "RssAnon:", "RssShmem:")
+	if m.total(0) > room {
 		// Slower, but does not count a page again for each fork that shares it.
-		memory = p.memoryOf(pids, "smaps_rollup", "Pss_Anon:", "Pss_Shmem:")
+		m = p.memoryOf(pids, "smaps_rollup", "Pss_Anon:", "Pss_Shmem:")
 	}
 	var cpu time.Duration
 	for _, pid := range pids {
 		stat, _ := sysfile.Read(p.box.procFD, pid+"/stat")
 		cpu += cpuTime(stat)
 	}
-	p.box.mutex.Lock()
-	defer p.box.mutex.Unlock()
-	p.sampled.CPU, p.sampled.PeakMemory = max(p.sampled.CPU, cpu), max(p.sampled.PeakMemory, memory)
-	return memory
+	p.sampled.CPU = max(p.sampled.CPU, cpu)
+	return m
 }
 
 func numberedEntries(dir int, name string) (numbers []string) {
@@ -43,7 +56,7 @@ func numberedEntries(dir int, name string) (numbers []string) {
 	return numbers
 }
 
-func (p *process) memoryOf(pids []string, file, privateKey, sharedKey string) int64 {
+func (p *process) memoryOf(pids []string, file, privateKey, sharedKey string) memory {
 	var private, shared int64
 	for _, pid := range pids {
 		if pid == "1" {
@@ -61,7 +74,7 @@ func (p *process) memoryOf(pids []string, file, privateKey, sharedKey string) in
 		private += sysfile.Number(content, privateKey) << 10
 		shared += sysfile.Number(content, sharedKey) << 10
 	}
-	return private + max(shared, p.box.scratch.Bytes()+p.anonymousFiles) // a mapped file is in both
+	return memory{private, shared, p.anonymousFiles}
 }
 
 // anonymousFileBytes adds up the memfds that the processes have open.

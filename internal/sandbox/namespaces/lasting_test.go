@@ -68,7 +68,7 @@ func TestProcessesShareTheBoxButNotTheirStreamsOrVerdicts(t *testing.T) {
 
 func TestALaterProcessHasTheWallsOfTheFirst(t *testing.T) {
 	const describe = `grep -E '^(Uid|Gid|Groups|Cap|NoNewPrivs|Seccomp:|SigBlk|SigIgn|Umask)' /proc/self/status
-		cd /proc/self/ns; readlink user pid mnt net ipc uts; ls /proc/self/fd; cat /proc/self/limits /proc/self/oom_score_adj`
+		cd /proc/self/ns; readlink user pid mnt net ipc uts; ls /proc/self/fd; grep -v locks /proc/self/limits; cat /proc/self/oom_score_adj`
 	box, limits := openBox(t, true)
 	_, first := finish(t, startShell(t, box, limits, describe))
 	_, later := finish(t, startShell(t, box, limits, describe))

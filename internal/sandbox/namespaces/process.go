@@ -33,14 +33,22 @@ type process struct {
 	limits        sandbox.Limits
 	begun         time.Time
 
-	samples, anonymousFiles int64 // see fallback.go
+	mark    int64            // see marks.go
+	earlier sandbox.Attempts // those of the box before it started
 
 	// Guarded by the box's mutex, since Signal, Kill and Usage use them during Wait.
 	pidfd     int
 	killedFor sandbox.End
-	sampled   sandbox.Usage
-	tracer    *tracer
-	isClosed  bool
+	killedAt  time.Time
+	part      int64 // the mark of an interpreter's present step; or 0
+
+	hasStarted, standsBy bool // see victims.go
+
+	samples, anonymousFiles int64 // see fallback.go
+
+	sampled  sandbox.Usage
+	tracer   *tracer
+	isClosed bool
 }
 
 func (b *box) newProcess() *process {
@@ -67,7 +75,7 @@ func NewPipes(plan *sandbox.Plan) (_ *stdio.Pipes, theirs []int, _ error) {
 }
 
 func (p *process) createPipes() (theirs []int, err error) {
-	p.pipes, theirs, err = NewPipes(p.box.plan)
+	p.pipes, theirs, err = NewPipes(p.walls.Plan)
 	return theirs, err
 }
 
@@ -84,29 +92,27 @@ func groupLimits(limits sandbox.Limits) cgroup.Limits {
 	return cgroup.Limits{Memory: limits.Memory, Pids: limits.Pids, CPUs: limits.CPUs}
 }
 
-// request has a lasting init fork a further process.
-func (p *process) request() error {
+// joinGroup returns what the script receives. isFirst says that the process still has init's descriptors.
+func (p *process) joinGroup(isFirst bool) (entrances []int, err error) {
 	s := p.control.Script
-	streams, err := p.createPipes()
-	if err != nil {
-		return err
+	if entrances, err = p.group.Entrances(); err != nil {
+		return nil, &sandbox.StepError{Step: sandbox.StepCreateCgroup, Err: err}
 	}
-	defer p.pipes.Release()
-	if err := p.box.ask(pid1.NewProcess, p.control); err != nil {
-		return err
+	s.Step("join the jail's cgroup", "")
+	if isFirst {
+		s.CloseAllBut()
 	}
-	s.Step("receive the streams", "")
-	s.CloseAllBut()
-	s.Receive(len(streams))
-	self := p.box.into(&p.pidfd, s.Open(pid1.OpenSelf))
-	return p.confine(streams, func() []control.Handle { return []control.Handle{self} })
+	for _, entrance := range s.Receive(len(entrances)) {
+		script.Write(s, entrance, "0")
+	}
+	return entrances, nil
 }
 
 // confine puts a process that is in its box into a cgroup of its own, and behind the walls. passed is what
 // the script receives so far. ready writes the last steps before the Ready report, and returns its handles.
 func (p *process) confine(passed []int, ready func() []control.Handle) error {
 	s := p.control.Script
-	if p.box.outer == nil && !p.isBornInGroup {
+	if p.box.outer == nil && p.box.session == nil && !p.isBornInGroup {
 		if err := p.createGroup(); err != nil {
 			return err
 		}
@@ -114,14 +120,10 @@ func (p *process) confine(passed []int, ready func() []control.Handle) error {
 	var entrances []int
 	if !p.isBornInGroup {
 		var err error
-		if entrances, err = p.group.Entrances(); err != nil {
-			return &sandbox.StepError{Step: sandbox.StepCreateCgroup, Err: err}
+		if entrances, err = p.joinGroup(false); err != nil {
+			return err
 		}
 		defer sysfile.Close(entrances...)
-		s.Step("join the jail's cgroup", "")
-		for _, entrance := range s.Receive(len(entrances)) {
-			script.Write(s, entrance, "0")
-		}
 	}
 	if p == p.box.first {
 		createCgroupNamespace(s) // after joining, which decides its root
@@ -134,10 +136,6 @@ func (p *process) confine(passed []int, ready func() []control.Handle) error {
 }
 
 func (p *process) launch(ctx context.Context, program *sandbox.Program) error {
-	p.limits = program.Limits
-	if err := p.group.Tighten(groupLimits(program.Limits)); err != nil {
-		return &sandbox.StepError{Step: "set the limits", Err: err}
-	}
 	if err := p.resize(ctx, program.Sizes); err != nil {
 		return err
 	}
@@ -146,7 +144,7 @@ func (p *process) launch(ctx context.Context, program *sandbox.Program) error {
 		tasks = program.Limits.Pids + 1 // counted per user namespace, with init
 	}
 	passed := p.walls.Launch(program, tasks)
-	if p.control.Last.Kind == pid1.Ready { // it has been waiting, and someone may have stopped it
+	if p.control.Last.Kind == pid1.Ready || p.box.session != nil { // someone may have stopped it
 		defer time.AfterFunc(sandbox.Stalled, p.box.Resume).Stop()
 	}
 	err := p.control.Exchange(ctx, func() error {
@@ -200,7 +198,9 @@ func (p *process) Streams() *stdio.Pipes { return p.pipes }
 func (p *process) Signal(signal syscall.Signal) error {
 	p.box.mutex.Lock()
 	defer p.box.mutex.Unlock()
-	if signal == unix.SIGINT && signalGroup(p.pidfd, signal) == nil {
+	if signal == unix.SIGINT && p.part != 0 {
+		defer p.signalMarked(signal)
+	} else if signal == unix.SIGINT && signalGroup(p.pidfd, signal) == nil {
 		return nil
 	}
 	err := unix.PidfdSendSignal(p.pidfd, signal, nil, 0)
@@ -227,37 +227,66 @@ func signalGroup(pidfd int, signal syscall.Signal) error {
 func (p *process) Kill(end sandbox.End) {
 	p.box.mutex.Lock()
 	defer p.box.mutex.Unlock()
+	p.kill(end)
+}
+
+func (p *process) kill(end sandbox.End) {
 	if p.killedFor != 0 || p.isClosed {
 		return
 	}
-	p.killedFor = end
-	if p.box.plan.Lasting {
-		_ = signalGroup(p.pidfd, unix.SIGKILL) // all that can be found without a cgroup
+	p.killedFor, p.killedAt = end, time.Now()
+	switch {
+	case p.box.session == nil:
+		_ = unix.PidfdSendSignal(p.box.initFD, unix.SIGKILL, nil, 0)
+	case p.group.Has(cgroup.Pids) && p.part == 0:
 		_ = unix.PidfdSendSignal(p.pidfd, unix.SIGKILL, nil, 0)
 		p.group.Kill()
-	} else {
-		_ = unix.PidfdSendSignal(p.box.initFD, unix.SIGKILL, nil, 0)
+	default:
+		_ = unix.PidfdSendSignal(p.pidfd, unix.SIGKILL, nil, 0)
+		p.killMarked()
 	}
-	if p.limits.CPUs < 1 {
+	if p.limits.CPUs < 1 && p.part == 0 {
 		p.group.Unthrottle()
+	}
+}
+
+func (p *process) Lingers() bool {
+	p.box.mutex.Lock()
+	defer p.box.mutex.Unlock()
+	switch s := p.box.session; {
+	case s == nil || p.killedFor != 0 && p.part == 0:
+		return false
+	case p.group.Has(cgroup.Pids):
+		return p.group.Tasks() > 0
+	default:
+		return len(s.byMark()[p]) > 0
 	}
 }
 
 func (p *process) Close() {
 	b := p.box
-	isGone := !b.plan.Lasting && p.control.Last.Kind >= pid1.Exited
+	isStep := b.session != nil && p != b.first
+	isGone := p.control.Last.Kind >= pid1.Exited && (!b.plan.Lasting || isStep && !p.Lingers())
 	if !isGone {
-		p.Kill(sandbox.Canceled)
+		b.mutex.Lock()
+		if p.part != 0 { // every part
+			p.killedFor, p.part = 0, 0
+		}
+		p.kill(sandbox.Canceled)
+		b.mutex.Unlock()
 	}
 	p.pipes.Close()
 	p.control.Close()
-	if !isGone && !b.plan.Lasting {
-		b.end()
+	if !isGone && b.session == nil {
+		b.Kill()
 	}
 	b.mutex.Lock()
-	defer b.mutex.Unlock()
-	p.group.Remove()
+	group := p.group
+	isKept := isStep && !p.isClosed && b.session.release(p)
 	sysfile.Close(p.pidfd)
-	p.pidfd, p.isClosed = -1, true
-	b.processes = slices.DeleteFunc(b.processes, func(other *process) bool { return other == p })
+	p.group, p.pidfd, p.isClosed = &cgroup.Group{}, -1, true
+	b.mutex.Unlock()
+	if !isKept {
+		group.Remove()
+	}
 }

@@ -17,8 +17,8 @@ func (p *process) Wait() sandbox.Outcome {
 		outcome = sandbox.Outcome{Wall: time.Since(p.begun)}
 		p.Kill(sandbox.Failed)
 	}
-	if err != nil && !b.plan.Lasting {
-		b.end()
+	if err != nil && b.session == nil {
+		b.Kill()
 	}
 	b.mutex.Lock()
 	p.sampled.CPU = max(p.sampled.CPU, time.Duration(report.CPUMicros)*time.Microsecond)
@@ -30,10 +30,16 @@ func (p *process) Wait() sandbox.Outcome {
 	switch {
 	case outcome.OutOfMemory:
 		outcome.End = sandbox.OutOfMemory
+		if b.session != nil { // the kernel may have taken only one of its processes
+			p.Kill(sandbox.OutOfMemory)
+		}
 	case err != nil && killedFor == sandbox.Failed:
 		outcome.End, outcome.Err = sandbox.Failed, err
 	case err != nil || killedFor != 0 && outcome.Status.Signal() == syscall.SIGKILL:
 		outcome.End = killedFor
+	}
+	if b.session != nil {
+		p.SetForeground(false)
 	}
 	return outcome
 }
@@ -74,15 +80,19 @@ func (p *process) checkMemory(hasOOMEvents bool) (wait time.Duration) {
 	if !hasOOMEvents {
 		wait, isOver = sandbox.CheckInterval, p.group.OOMKilled()
 	}
-	if p.box.watchesProc() {
+	if s := p.box.session; s != nil {
+		p.box.mutex.Lock()
+		s.demoteBystanders()
+		p.box.mutex.Unlock()
+	} else if p.box.watchesProc() {
 		memory := p.sampleProc()
 		wait, isOver = sandbox.CheckInterval, isOver || memory > p.limits.Memory && !p.group.Has(cgroup.Memory)
 	}
 	// The network's buffers and all other memory are held to the one limit.
 	if p.group.CountsSocketsApart() && !p.box.plan.HoldsJails {
 		wait = min(wait, 10*sandbox.CheckInterval)
-		if sockets := p.group.SocketMemory(); sockets > 0 {
-			wait, isOver = sandbox.CheckInterval, isOver || sockets+p.group.UnreclaimableMemory() > p.limits.Memory
+		if isPast, hasSockets := p.group.IsOverWithSockets(); hasSockets {
+			wait, isOver = sandbox.CheckInterval, isOver || isPast
 		}
 	}
 	if isOver {
@@ -105,9 +115,14 @@ func (p *process) usage(withCauses bool) sandbox.Usage {
 		usage.PeakMemory = peak
 	}
 	usage.OutOfMemory = p.group.OOMKilled()
-	usage.HitPidsLimit = withCauses && p.group.HitPidsLimit()
+	usage.HitPidsLimit = withCauses && p.group.RefusedForks() > 0
+	if s := p.box.session; s != nil && withCauses {
+		refused := s.group.RefusedForks()
+		usage.HitPidsLimit, s.refusedForks = usage.HitPidsLimit || refused > s.refusedForks, refused
+	}
 	if withCauses || p.box.plan.ProxyPort != 0 {
-		usage.Attempts = p.box.attempts()
+		all := p.box.attempts()
+		usage.Attempts = sandbox.Attempts{Unrouted: all.Unrouted - p.earlier.Unrouted, Refused: all.Refused - p.earlier.Refused}
 	}
 	usage.EnforcedBy = p.box.backend.enforcement
 	if p.tracer != nil {

@@ -29,4 +29,6 @@ const (
 	sysPrlimit      = 302
 	sysSeek         = 8
 	sysGetcpu       = 309
+	sysSocket       = 41
+	sysSendmsg      = 46
 )

@@ -29,4 +29,6 @@ const (
 	sysPrlimit      = 261
 	sysSeek         = 62
 	sysGetcpu       = 168
+	sysSocket       = 198
+	sysSendmsg      = 211
 )

@@ -37,8 +37,11 @@ func reap(signals, timer int32, flags uintptr, extra int32) int {
 	watched[1].fd, watched[1].events = signals, readable
 	watched[2].fd, watched[2].events = timer, readable
 	watched[3].fd, watched[3].events = -1, readable
-	if flags&(Adopts|Serves) != 0 {
+	if flags&(Adopts|Serves|Dials) != 0 {
 		watched[3].fd = extra
+	}
+	if flags&Adopts == 0 {
+		extra = -1
 	}
 	if flags&Serves != 0 {
 		watched[0].fd = -1
@@ -67,9 +70,9 @@ func reap(signals, timer int32, flags uintptr, extra int32) int {
 		}
 		switch {
 		case ended || called && flags&Adopts != 0:
-			finish(Exited, watched[3].fd)
+			finish(Exited, extra)
 		case expired && flags&Pauses == 0:
-			finish(Expired, watched[3].fd)
+			finish(Expired, extra)
 		case signalInfo.number == sigCont:
 			call(sysKill, everyone, sigCont, 0, 0, 0, 0)
 			watched[2].fd = timer // which stops them again, unless it has been reset
@@ -77,7 +80,7 @@ func reap(signals, timer int32, flags uintptr, extra int32) int {
 			call(sysKill, everyone, sigStop, 0, 0, 0, 0)
 			watched[2].fd = -1
 		case called:
-			if serve(uintptr(extra)) {
+			if serve(uintptr(watched[3].fd)) {
 				return 0
 			}
 		}

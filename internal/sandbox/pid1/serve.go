@@ -18,7 +18,7 @@ var (
 	}
 )
 
-// serve forks for one request, and returns true in the fork. A request that cannot be met has its socket closed.
+// serve meets one request, and returns true in a fork. A request that cannot be met has its socket closed.
 //
 //go:nosplit
 //go:norace
@@ -35,9 +35,12 @@ func serve(requests uintptr) bool {
 		return false
 	}
 	socket, place, pid := uintptr(rights.socket), placeOf(0), -1
-	if request == NewBox {
+	switch {
+	case request == NewBox:
 		pid = call(sysClone, newUser|newPID|sigChld, 0, 0, 0, 0, 0)
-	} else if place < MaxProcesses {
+	case request != NewProcess:
+		answerWithSocket(socket)
+	case place < MaxProcesses:
 		pid = call(sysClone, sigChld, 0, 0, 0, 0, 0)
 	}
 	switch {
@@ -54,6 +57,23 @@ func serve(requests uintptr) bool {
 		call(sysClose, socket, 0, 0, 0, 0, 0)
 	}
 	return pid == 0
+}
+
+// answerWithSocket reuses the request's message, which has room for one descriptor.
+//
+//go:nosplit
+//go:norace
+//go:nocheckptr
+func answerWithSocket(control uintptr) {
+	const nonBlockingStream = 1 | 0x800
+	made := call(sysSocket, uintptr(request), nonBlockingStream, 0, 0, 0, 0)
+	if made < 0 {
+		return
+	}
+	report.Kind, rights.socket = Ready, int32(made)
+	vector.base, vector.length = uintptr(unsafe.Pointer(&report)), unsafe.Sizeof(report)
+	call(sysSendmsg, control, uintptr(unsafe.Pointer(&message)), 0, 0, 0, 0)
+	call(sysClose, uintptr(made), 0, 0, 0, 0, 0)
 }
 
 // placeOf returns MaxProcesses for a pid that is not served.

@@ -42,7 +42,7 @@ type Header struct {
 
 // Version must change with anything in this file, since init may be another binary than the
 // supervisor. Init answers another version with EPROTO at step 0.
-const Version = 4
+const Version = 5
 
 // An Op is one system call, or one of the operations below.
 type Op struct {
@@ -67,7 +67,7 @@ const (
 	Fork
 	// Reap waits until the program ends, the timerfd Args[1] fires or the supervisor is gone. Then it kills
 	// what is left, reports and exits. Args[0] is a signalfd for ReapSignals, and SIGCONT to init continues
-	// every process. Args[2] has the flags below, of which the last two use the descriptor Args[3].
+	// every process. Args[2] has the flags below, of which all but the first use the descriptor Args[3].
 	Reap
 	// Unshare enters new namespaces, Args[0] being Namespaces, unless this init did so when it started early.
 	Unshare
@@ -85,12 +85,17 @@ const (
 	Adopts
 	// Serves has init outlive its programs, and fork for each request on a socket until that is closed.
 	Serves
+	// Dials has init answer requests on a socket, and end with its program as usual.
+	Dials
 )
 
-// A request is one of these bytes, with the control socket for the fork.
+// A request is one of these bytes, with a control socket.
 const (
-	NewProcess = iota
-	NewBox     // the fork is the init of new user and PID namespaces
+	NewProcess = 0 // a fork of init listens on it
+	NewBox     = 1 // the same, as the init of new user and PID namespaces
+
+	// These are address families. Init answers Ready, with a TCP socket of the box's network.
+	NewSocket4, NewSocket6 = 2, 10
 )
 
 // MaxProcesses is how many programs one init Serves at a time.

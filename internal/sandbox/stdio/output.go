@@ -69,7 +69,8 @@ type Output struct {
 	buffer   []byte
 	progress atomic.Int64
 	done     chan struct{}
-	err      error // of the sink
+	err      error       // of the sink
+	isLeft   atomic.Bool // Finish has given up on the sink, and source may have another reader
 }
 
 // CopyOutput records the first keep bytes from source, a non-blocking file, and passes all
@@ -104,7 +105,9 @@ func (o *Output) pass(n int) bool {
 			_ = o.source.Close()
 			return false
 		}
-		o.progress.Add(1)
+		if o.progress.Add(1); o.isLeft.Load() {
+			return false
+		}
 	}
 	if n == len(o.buffer) && n < largestBuffer {
 		o.buffer = make([]byte, min(8*n, largestBuffer))
@@ -146,8 +149,24 @@ func (o *Output) Finish(impatient <-chan struct{}) (t Transcript, lost bool, err
 			return o.transcript(), o.err != nil, o.err
 		case <-time.After(stalled):
 			if o.sink != nil && (o.progress.Load() == before || rounds == 3) {
+				o.isLeft.Store(true)
 				return o.transcript(), true, nil
 			}
 		}
 	}
+}
+
+// Discard reads source until it ends or is closed, so that its writers are neither blocked nor sent
+// SIGPIPE. One that floods it is held to some 6 MB a second, which costs the supervisor little.
+func Discard(source *os.File) {
+	if source.SetReadDeadline(time.Time{}) != nil { // it is nil or closed
+		return
+	}
+	go func() {
+		for buffer := make([]byte, 64<<10); ; time.Sleep(10 * time.Millisecond) {
+			if _, err := source.Read(buffer); err != nil {
+				return
+			}
+		}
+	}()
 }

@@ -155,3 +155,19 @@ func DropCallersStanding(s *script.Script) {
 	s.Call(unix.SYS_PRCTL, unix.PR_SET_TIMERSLACK, 50_000) // the kernel's default, in nanoseconds
 	s.Call(unix.SYS_PERSONALITY, 0)                        // a debugger or setarch may have turned address randomisation off
 }
+
+// MarkName is that of the line in /proc/PID/limits that has a process's Mark.
+const MarkName = "Max file locks"
+
+// Mark gives a process and its descendants a number that they can lower and not raise. It is a
+// limit that the kernel has not enforced since Linux 2.4.
+func Mark(s *script.Script, mark int64) {
+	s.Step("mark the process", "")
+	setLimit(s, unix.RLIMIT_LOCKS, mark, mark)
+}
+
+// FirstMark is below what init has.
+func FirstMark() int64 {
+	_, hard := inherited(unix.RLIMIT_LOCKS)
+	return max(hard-1, 0)
+}

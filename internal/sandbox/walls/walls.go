@@ -86,7 +86,7 @@ func (p *Process) Launch(program *sandbox.Program, tasks int) (passed []int) {
 		s.Call(unix.SYS_IOCTL, 0, unix.TIOCSWINSZ, script.Bytes(look.Size))
 	}
 	writeFiles(s, program.Files)
-	s.Step("enter the working directory", program.Dir)
+	s.Step(sandbox.StepEnterDirectory, program.Dir)
 	s.Call(unix.SYS_CHDIR, program.Dir)
 	p.Control.Report(pid1.Started)
 	if !p.Plan.Pauses && !p.Plan.Lasting {
@@ -118,9 +118,9 @@ func writeFiles(s *script.Script, files []sandbox.File) {
 		}
 	}
 	for _, file := range files {
-		s.Step("write", file.Path)
+		s.Step(sandbox.StepWrite, file.Path)
 		makeDirs(path.Dir(file.Path))
-		script.WriteFile(s, file.Path, unix.O_CREAT|unix.O_EXCL, 0o644, file.Content)
+		script.WriteFile(s, file.Path, unix.O_CREAT|unix.O_EXCL, int(file.Mode(0o644)), file.Content)
 	}
 }
 

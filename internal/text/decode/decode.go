@@ -4,6 +4,7 @@ package decode
 import (
 	"io"
 	"strings"
+	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -28,4 +29,17 @@ func Text[T string | []byte](data T) T {
 // IsUTF16 reports whether Text would convert data.
 func IsUTF16(data string) bool {
 	return strings.HasPrefix(data, "\xff\xfe") || strings.HasPrefix(data, "\xfe\xff")
+}
+
+// WithoutCutRune keeps text that was cut in the middle of a character from passing for binary data.
+func WithoutCutRune(text []byte) []byte {
+	for back := 1; back < utf8.UTFMax && back <= len(text); back++ {
+		if tail := text[len(text)-back:]; utf8.RuneStart(tail[0]) {
+			if !utf8.FullRune(tail) {
+				return text[:len(text)-back]
+			}
+			break
+		}
+	}
+	return text
 }
