@@ -9,15 +9,9 @@ import (
 	"io"
 	"sync"
 
+	"github.com/gojail/gojail/internal/fault"
 	"github.com/gojail/gojail/internal/front/resultjson"
 	"github.com/gojail/gojail/jail"
-)
-
-// These bound the steps that wait for an earlier one of their session. Past them, and
-// whenever every place is taken, no more input is read: that keeps memory flat.
-const (
-	maxQueued     = 64
-	maxQueuedLine = 1 << 20
 )
 
 // An Answer is one line of output.
@@ -34,32 +28,40 @@ type Server struct {
 	// and with how many bytes of the input had been read for it.
 	Answered func(answer *Answer, read int64)
 
-	places, queue chan struct{}
-	pending       sync.WaitGroup
-	stop          context.CancelCauseFunc
+	places  chan struct{}
+	queue   chan *task // those that wait only for a place, in order
+	backlog backlog
+	tasks   tasks
+	stop    context.CancelCauseFunc
+
+	pending, background sync.WaitGroup
+	lasting             context.Context // of the background steps
 
 	writing sync.Mutex
 	output  io.Writer
 	failure error
-
-	ordering sync.Mutex
-	lastStep map[string]chan struct{} // by session; closed when it is answered
 }
 
-// Serve returns once the input has ended, or ctx has, and every request that was read has
-// its answer. The end of ctx cancels the jobs.
+// Serve returns once the input has ended, or ctx has, and every request that was read has its
+// answer. The end of ctx cancels the jobs, and that of all others cancels those in the background.
 func (s *Server) Serve(ctx context.Context, input io.Reader, output io.Writer) error {
 	ctx, s.stop = context.WithCancelCause(ctx)
 	defer s.stop(nil)
-	s.places, s.queue = make(chan struct{}, s.Pool.Jobs()), make(chan struct{}, maxQueued)
-	s.lastStep, s.output = map[string]chan struct{}{}, output
+	lasting, endBackground := context.WithCancelCause(ctx)
+	s.places, s.queue = make(chan struct{}, s.Pool.Jobs()), make(chan *task, maxWaiting)
+	s.tasks.byID, s.tasks.lastStep = map[string][]*task{}, map[string]chan struct{}{}
+	s.lasting, s.output = lasting, output
+	s.pending.Go(s.dispatch)
 
 	lines := newLineReader(&stoppableReader{ctx: ctx, source: input})
 	l, err := lines.next()
 	for ; err == nil; l, err = lines.next() {
 		s.accept(ctx, l, lines.read)
 	}
+	close(s.queue)
 	s.pending.Wait()
+	endBackground(errors.New("the batch has ended"))
+	s.background.Wait()
 	if s.failure == nil && !errors.Is(err, io.EOF) && ctx.Err() == nil {
 		return fmt.Errorf("cannot read the requests: %w", err)
 	}
@@ -67,90 +69,189 @@ func (s *Server) Serve(ctx context.Context, input io.Reader, output io.Writer) e
 }
 
 func (s *Server) accept(ctx context.Context, l line, read int64) {
-	r, err := parseRequest(l)
-	number := l.number
-	answer := func() {
-		defer func() { <-s.places }()
-		s.write(s.serve(ctx, r, number, err), read)
+	t := &task{number: l.number, size: len(l.text), read: read, answered: make(chan struct{})}
+	t.request, t.malformed = parseRequest(l)
+	isCancel := t.malformed == nil && t.cancel != nil
+	if isCancel {
+		s.cancelFor(t) // before it waits for room
 	}
-	if r.job.Session == "" || err != nil {
-		s.places <- struct{}{}
-		s.pending.Go(answer)
+	s.backlog.add(t.size)
+	if t.job.Background {
+		ctx = s.lasting
+	}
+	t.ctx, t.stop = context.WithCancelCause(ctx)
+	s.tasks.add(t)
+	if t.isQueued = !isCancel && len(t.waits) == 0 && t.takesAPlace(); t.isQueued {
+		s.queue <- t
+	} else {
+		s.pending.Go(func() { s.await(t) })
+	}
+}
+
+func (t *task) takesAPlace() bool {
+	if t.malformed != nil {
+		return t.cancel == nil // which keeps its answer in order
+	}
+	return t.runsAProgram() && !t.job.Background
+}
+
+func (s *Server) cancelFor(t *task) {
+	for _, target := range s.tasks.find(t.cancel) {
+		target.stop(fmt.Errorf("line %d asked for that", t.number))
+		t.waits = append(t.waits, target.answered)
+		if target.isQueued && target.claimed.CompareAndSwap(false, true) {
+			s.pending.Go(func() { s.finish(target, false) })
+		}
+	}
+	if t.waits == nil {
+		t.malformed = fmt.Errorf("cancel: no request with the id %.100s is waiting or running; it may have ended", t.cancel)
+	}
+}
+
+// dispatch gives the queue its places.
+func (s *Server) dispatch() {
+	for t := range s.queue {
+		if t.claimed.Load() {
+			continue
+		}
+		if s.places <- struct{}{}; t.claimed.CompareAndSwap(false, true) {
+			s.pending.Go(func() { s.finish(t, true) })
+		} else {
+			<-s.places
+		}
+	}
+}
+
+// await is for a task that comes after others, or needs no place.
+func (s *Server) await(t *task) {
+	for _, earlier := range t.waits {
+		select {
+		case <-earlier:
+		case <-t.ctx.Done():
+		}
+	}
+	hasPlace := false
+	if t.takesAPlace() && t.ctx.Err() == nil {
+		select {
+		case s.places <- struct{}{}:
+			hasPlace = true
+		case <-t.ctx.Done():
+		}
+	}
+	s.finish(t, hasPlace)
+}
+
+// finish runs a task and answers it. A place is held until then, so a stalled reader stops new jobs.
+func (s *Server) finish(t *task, hasPlace bool) {
+	if hasPlace {
+		s.backlog.remove(t.size)
+		defer func() { <-s.places }()
+	} else {
+		defer s.backlog.remove(t.size)
+	}
+	answer := s.start(t)
+	conclude := func() {
+		s.write(t, answer())
+		t.stop(nil)
+	}
+	if t.job.Background && t.malformed == nil {
+		s.background.Go(conclude)
+		s.awaitReader()
+	} else {
+		conclude()
+	}
+	s.passTurns(t)
+}
+
+// awaitReader is all that keeps background steps from piling up their results behind a stalled reader.
+func (s *Server) awaitReader() {
+	s.writing.Lock()
+	defer s.writing.Unlock()
+}
+
+// passTurns keeps a session's order, although a canceled step is answered ahead of its turn.
+func (s *Server) passTurns(t *task) {
+	if t.turn == nil {
 		return
 	}
-	earlier, done := s.joinSession(r.job.Session)
-	if earlier != nil && len(l.text) > maxQueuedLine {
+	for _, earlier := range t.waits {
 		<-earlier
-		earlier = nil
 	}
-	if earlier == nil {
-		s.places <- struct{}{}
-	} else {
-		s.queue <- struct{}{}
-	}
-	s.pending.Go(func() {
-		defer done()
-		if earlier != nil {
-			<-earlier
-			s.places <- struct{}{}
-			<-s.queue
-		}
-		answer()
-	})
+	s.tasks.pass(t.job.Fork, &t.lent)
+	s.tasks.pass(t.job.Session, &t.turn)
 }
 
-// joinSession puts a step in line behind the session's last, if that is still unanswered.
-func (s *Server) joinSession(name string) (earlier <-chan struct{}, done func()) {
-	s.ordering.Lock()
-	defer s.ordering.Unlock()
-	own := make(chan struct{})
-	earlier, s.lastStep[name] = s.lastStep[name], own
-	return earlier, func() {
-		s.ordering.Lock()
-		defer s.ordering.Unlock()
-		close(own)
-		if s.lastStep[name] == own {
-			delete(s.lastStep, name)
-		}
+// start does what a later step has to wait for, unless that is all of it. answer does the rest.
+func (s *Server) start(t *task) (answer func() *Answer) {
+	done := func(result jail.Result, err error) func() *Answer {
+		return func() *Answer { return t.answer(result, err) }
 	}
-}
-
-func (s *Server) serve(ctx context.Context, r request, number int, malformed error) *Answer {
-	answer := &Answer{ID: r.id}
 	switch {
-	case malformed != nil:
-		answer.Result = jail.ResultOf(malformed)
-	case r.close:
-		s.Pool.CloseSession(r.job.Session)
-		answer.Result = jail.ResultOf(errors.New(""))
-		answer.Status, answer.ExitCode = jail.StatusExited, 0
-	default:
-		var err error
-		answer.Result, err = s.Pool.Run(ctx, r.job)
-		if bad, ok := errors.AsType[*jail.SpecError](err); ok {
-			malformed = bad
-		}
+	case t.malformed != nil:
+		return done(jail.ResultOf(t.malformed), &jail.SpecError{Err: t.malformed})
+	case t.close && t.ctx.Err() != nil:
+		return done(jail.ResultOf(fault.Canceled(t.ctx)), nil)
+	case t.close:
+		s.Pool.CloseSession(t.job.Session)
+		fallthrough
+	case t.cancel != nil:
+		result := jail.ResultOf(errors.New(""))
+		result.Status, result.ExitCode = jail.StatusExited, 0
+		return done(result, nil)
+	case !t.stream && !t.job.Background && t.job.Fork == "":
+		return done(s.Pool.Run(t.ctx, t.job))
 	}
-	if malformed != nil {
-		answer.Message = fmt.Sprintf("line %d: %s", number, answer.Message)
+	streams := [...]stream{{server: s, task: t, name: "stdout"}, {server: s, task: t, name: "stderr"}}
+	if t.stream {
+		t.job.Stdout, t.job.Stderr = &streams[0], &streams[1]
 	}
-	if answer.Status == jail.StatusError || r.id == nil {
-		answer.Line = number
+	process, err := s.Pool.Start(t.ctx, t.job)
+	if err != nil {
+		return done(jail.ResultOf(err), err)
+	}
+	s.tasks.pass(t.job.Fork, &t.lent)
+	if ports := process.Ports(); t.stream && ports != nil && t.job.Session == "" { // which has no earlier result to say them
+		s.writing.Lock()
+		s.writeEvent(t, event{Event: "ports", Ports: ports})
+		s.writing.Unlock()
+	}
+	return func() *Answer {
+		result, err := process.Wait()
+		streams[0].flush()
+		streams[1].flush()
+		return t.answer(result, err)
+	}
+}
+
+func (t *task) answer(result jail.Result, err error) *Answer {
+	answer := &Answer{ID: t.id, Result: result}
+	if fault.Is[*jail.SpecError](err) {
+		answer.Message = fmt.Sprintf("line %d: %s", t.number, answer.Message)
+	}
+	if answer.Status == jail.StatusError || t.id == nil {
+		answer.Line = t.number
 	}
 	return answer
 }
 
-func (s *Server) write(answer *Answer, read int64) {
+func (s *Server) write(t *task, answer *Answer) {
+	defer close(t.answered)
 	defer answer.Close()
 	s.writing.Lock()
 	defer s.writing.Unlock()
-	if s.failure != nil {
+	s.tasks.remove(t) // before its reader can use the id again
+	if t.isAnswered = true; s.failure != nil {
 		return
 	}
-	if err := resultjson.Write(s.output, answer, &answer.Result); err != nil {
+	if s.fail(resultjson.Write(s.output, answer, &answer.Result)); s.failure == nil && s.Answered != nil {
+		s.Answered(answer, t.read)
+	}
+}
+
+// fail is for the error of a write, if there is one.
+func (s *Server) fail(err error) {
+	if err != nil {
 		s.failure = fmt.Errorf("cannot write the results: %w", err)
 		s.stop(s.failure)
-	} else if s.Answered != nil {
-		s.Answered(answer, read)
 	}
 }

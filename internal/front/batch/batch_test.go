@@ -74,7 +74,7 @@ func TestABadLineCostsOnlyItself(t *testing.T) {
 }
 
 func TestStepsOfASessionRunInOrder(t *testing.T) {
-	const steps = 2 * maxQueued
+	const steps = 128
 	var input strings.Builder
 	for i := range 3 * steps {
 		if session := i % 3; i/3 == steps/2 {
@@ -143,7 +143,7 @@ func TestAStalledReaderStopsTheInput(t *testing.T) {
 			go func() { served <- server.Serve(t.Context(), input, output) }()
 			_, _ = results.Read(make([]byte, 1))
 			time.Sleep(200 * time.Millisecond)
-			if read := input.count.Load(); read > maxQueued+4 {
+			if read := input.count.Load(); read > maxWaiting+4 {
 				t.Errorf("%d lines were read", read)
 			}
 			if results.Close(); !errors.Is(<-served, io.ErrClosedPipe) {

@@ -19,16 +19,20 @@ import (
 
 // A request is one line, understood. If it was not, its id is still there where it could be found.
 type request struct {
-	id    json.RawMessage
-	job   jail.Job
-	close bool
+	id, cancel    json.RawMessage
+	job           jail.Job
+	close, stream bool
 }
+
+// runsAProgram is false of a request that takes no time to speak of.
+func (r *request) runsAProgram() bool { return r.job.Command != nil || r.job.Language != "" }
 
 // maxMembers bounds each object and list in a request.
 const maxMembers = 4096
 
 var fieldNames = [...]string{"id", "command", "code", "language", "stdin", "stdin_base64", "env", "files",
-	"files_base64", "labels", "limits", "session", "close"}
+	"files_base64", "labels", "limits", "session", "close", "workdir", "executable", "fetch", "diff", "stream", "cancel",
+	"background", "fork"}
 
 func parseRequest(l line) (r request, err error) {
 	fields, err := splitObject(l.text)
@@ -54,18 +58,34 @@ func parseRequest(l line) (r request, err error) {
 			return r, fmt.Errorf("%s: %w", name, err)
 		}
 	}
+	return r, r.check(fields)
+}
+
+// check is for the fields that do not go together.
+func (r *request) check(fields map[string]json.RawMessage) error {
+	job := &r.job
 	hasCode, hasCommand := fields["code"] != nil, fields["command"] != nil
+	isAboutFiles := len(job.Files)+len(job.Fetch)+len(job.Executables) > 0 || job.Diff || job.Fork != ""
 	switch {
-	case r.close && (r.job.Session == "" || hasCode || hasCommand):
-		return r, errors.New(`close takes a session and nothing to run: {"id": 1, "session": "s", "close": true}`)
+	case r.cancel != nil && (hasCode || hasCommand || isAboutFiles || r.close):
+		return errors.New(`cancel takes the id of an earlier request and nothing else: {"id": 2, "cancel": 1}`)
+	case r.cancel != nil:
+	case r.close && (job.Session == "" || hasCode || hasCommand || len(job.Fetch) > 0 || job.Diff || job.Fork != ""):
+		return errors.New(`close takes a session and nothing to run: {"id": 1, "session": "s", "close": true}`)
 	case fields["stdin"] != nil && fields["stdin_base64"] != nil:
-		return r, errors.New("give stdin or stdin_base64, not both")
-	case !r.close && hasCode == hasCommand:
-		return r, errors.New("a request needs either command or code")
-	case hasCode && r.job.Language == "":
-		r.job.Language = "python"
+		return errors.New("give stdin or stdin_base64, not both")
+	case r.close:
+	case job.Session == "" && (job.Background || job.Fork != ""):
+		return errors.New("background and fork are for a step of a session: name one in session")
+	case !hasCode && !hasCommand && job.Session != "" && isAboutFiles && job.Language == "":
+	case hasCode == hasCommand:
+		return errors.New("a request needs either command or code; in a session, files, fetch, diff or fork will do")
+	case hasCommand && len(job.Command) == 0:
+		return errors.New("there is nothing to run: give a command or code")
+	case hasCode && job.Language == "":
+		job.Language = "python"
 	}
-	return r, nil
+	return nil
 }
 
 // splitObject returns the members of an object, and with an error those before the fault.
@@ -112,12 +132,25 @@ func (r *request) set(name string, value json.RawMessage) (err error) {
 		err = unmarshal(value, &job.Language, "a string")
 		job.Language = strings.TrimSpace(job.Language)
 	case "session":
-		job.Session, err = scalar(value)
-		if err == nil && job.Session == "" {
-			err = errors.New("it must be a name, not empty")
-		}
+		job.Session, err = sessionName(value)
+	case "fork":
+		job.Fork, err = sessionName(value)
 	case "close":
 		return unmarshal(value, &r.close, "true or false")
+	case "stream":
+		return unmarshal(value, &r.stream, "true or false")
+	case "background":
+		return unmarshal(value, &job.Background, "true or false")
+	case "diff":
+		return unmarshal(value, &job.Diff, "true or false")
+	case "cancel":
+		r.cancel = value
+	case "workdir":
+		return unmarshal(value, &job.Dir, "a string")
+	case "executable":
+		job.Executables, err = words(value, `a list of names in files, such as ["run.sh"]`)
+	case "fetch":
+		job.Fetch, err = words(value, `a list of paths, such as ["/tmp/report.xml"]`)
 	case "stdin":
 		var text string
 		err = unmarshal(value, &text, "a string")
@@ -136,6 +169,14 @@ func (r *request) set(name string, value json.RawMessage) (err error) {
 		return addFiles[[]byte](job, value, "a string in base64")
 	}
 	return err
+}
+
+func sessionName(value json.RawMessage) (string, error) {
+	name, err := scalar(value)
+	if err == nil && name == "" {
+		err = errors.New("it must be a name, not empty")
+	}
+	return name, err
 }
 
 func unmarshal(value json.RawMessage, into any, expected string) error {

@@ -42,7 +42,6 @@ func TestFailuresAreErrorsWithAStructuredResult(t *testing.T) {
 		{"run_code", object{"code": newSleeper().code(), "timeout_seconds": 0.1}, "timeout", "hint: this call's timeout_seconds"},
 		{"run_code", object{"code": "x", "language": "cobol"}, "error", "use one of python"},
 		{"run_code", object{"code": " "}, "error", "no code"},
-		{"run_code", object{"code": "ls", "language": "bash", "session": "s"}, "error", "only Python"},
 		{"run_command", object{"command": []string{"ls -l"}}, "error", `["sh", "-c"`},
 	} {
 		if r := c.want(fails, test.tool, test.arguments, test.phrase); string(r.Status) != test.status {

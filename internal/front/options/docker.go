@@ -60,8 +60,8 @@ func insteadOfDockerFlag(name string) string {
 	switch name {
 	case "privileged", "cap-add":
 		return "a jail holds no capability; --allow-syscall NAME widens its filter"
-	case "p", "P", "publish", "publish-all", "expose":
-		return "nothing can connect to a jail; --allow-host lets it connect out"
+	case "P", "publish-all", "expose":
+		return "name each port, as in -p 8000"
 	case "device", "gpus":
 		return "a jail has none of the host's devices but the likes of /dev/null"
 	case "pid", "ipc", "uts", "userns", "cgroupns":

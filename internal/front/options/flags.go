@@ -13,7 +13,7 @@ type Jail struct {
 	memory, pids, cpus, cpuTime, timeout, maxOutput string
 	volumes, tmpfs, env, envFiles                   []string
 	workdir, user, output                           string
-	allowHosts, addHosts                            []string
+	allowHosts, addHosts, ports                     []string
 	upstreamProxy                                   string
 	allowSyscalls                                   []string
 	seccomp                                         string
@@ -24,6 +24,7 @@ type Jail struct {
 	docker                                          docker
 	preload, tools, ulimits                         []string
 	preset                                          string
+	mayPatch                                        bool // a job may ask for a diff
 }
 
 // AddJail declares the flags that describe a jail.
@@ -52,6 +53,8 @@ func AddJail(f *pflag.FlagSet) *Jail {
 	f.StringArrayVar(&o.allowHosts, "allow-host", nil,
 		"open `HOST[:PORT]` or *.DOMAIN through a proxy; ports 80 and 443 by default")
 	f.StringArrayVar(&o.addHosts, "add-host", nil, "pin `NAME:IP`, which may be a private address")
+	f.StringArrayVarP(&o.ports, "publish", "p", nil,
+		"let the host connect to a server in the jail: `[[IP:]HOST_PORT:]PORT` (default 127.0.0.1, a free port)")
 	f.BoolVar(&o.allowECH, "allow-ech", false, "let TLS hide its server's name (ECH), as browsers' hellos may")
 	f.StringVar(&o.upstreamProxy, "upstream-proxy", "", "chain to the proxy at `URL`")
 

@@ -41,6 +41,7 @@ func (o *Jail) AddPreload() {
 
 // Spec is Jail.Spec, with the pool's options.
 func (o *Pool) Spec() (spec jail.Spec, pool jail.PoolOptions, err error) {
+	o.jail.mayPatch = true
 	if spec, err = o.jail.Spec(); err != nil {
 		return spec, pool, err
 	}

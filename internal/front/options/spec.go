@@ -21,7 +21,12 @@ func (o *Jail) Spec() (spec jail.Spec, err error) {
 	if err := o.readConfig(); err != nil {
 		return spec, err
 	}
-	if len(o.allowHosts) > 0 || len(o.addHosts) > 0 || o.upstreamProxy != "" || o.policy != "" {
+	isCopyOnWrite := func(text string) bool {
+		volume, _ := parseVolume(text)
+		return volume.Mode == jail.CopyOnWrite
+	}
+	if len(o.allowHosts) > 0 || len(o.addHosts) > 0 || o.upstreamProxy != "" || o.policy != "" ||
+		o.mayPatch && slices.ContainsFunc(o.volumes, isCopyOnWrite) {
 		if err := fullbuild.Require(); err != nil { // before the other files, which may be pipes
 			return spec, err
 		}
@@ -41,7 +46,7 @@ func (o *Jail) Spec() (spec jail.Spec, err error) {
 		CgroupParent: o.cgroupParent, RequireCgroups: o.requireCgroups,
 	}
 	for _, read := range [...]func(*jail.Spec) error{o.readLimits, o.readMounts, o.readEnvironment, o.readLabels,
-		o.readProfile, o.docker.check} {
+		o.readPorts, o.readProfile, o.docker.check} {
 		if err := read(&spec); err != nil {
 			return spec, err
 		}

@@ -10,6 +10,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"maps"
 	"math/rand/v2"
 	"slices"
 	"strconv"
@@ -74,6 +75,12 @@ func (s *standIns) replace(result *jail.Result) {
 	for _, field := range [...]*[]byte{&result.StdoutBase64, &result.StderrBase64} {
 		if data := *field; len(data) > piece {
 			*field = s.addBinary(func() io.ReadCloser { return io.NopCloser(bytes.NewReader(data)) })
+		}
+	}
+	result.Patches = maps.Clone(result.Patches)
+	for volume, patch := range result.Patches {
+		if len(patch) > piece {
+			result.Patches[volume] = s.add(func(w io.Writer) error { return writeText(w, patch) })
 		}
 	}
 	result.Files = slices.Clone(result.Files)
