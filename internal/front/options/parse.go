@@ -79,7 +79,7 @@ func refuseEmptyValues(flags *pflag.FlagSet) (err error) {
 func applyConfig(flags *pflag.FlagSet, path string) error {
 	others := NewFlagSet("")
 	addPoolOnly(others)
-	keys := slices.Concat(names(flags), names(others), []string{"preload", "keep-warm", "lang", "json"})
+	keys := slices.Concat(names(flags), names(others), []string{"preload", "keep-warm", "lang", "json", "patch", "session"})
 	slices.Sort(keys)
 	keys = slices.DeleteFunc(slices.Compact(keys), func(key string) bool { return key == "config" })
 	settings, err := config.Load(path, keys)
