@@ -31,10 +31,10 @@ func evalCommand() (*pflag.FlagSet, action) {
 	flags := options.NewFlagSet(evalUsage)
 	flags.SetInterspersed(true)
 	asJSON := flags.Bool("json", false, jsonUsage)
-	described := options.AddJail(flags)
+	shared := options.AddJail(flags)
 	language := flags.StringP("lang", "l", "",
 		"the `LANGUAGE`: python, javascript, bash or sql (default: the fence's, or python)")
-	described.AddKeepWarm()
+	described := shared.AddSingle()
 	return withParsed(flags, func([]string) int {
 		spec, err := described.Spec()
 		if err == nil {
@@ -43,7 +43,7 @@ func evalCommand() (*pflag.FlagSet, action) {
 		if err != nil {
 			return refuse(err, *asJSON)
 		}
-		return runAsDescribed(described, spec, *asJSON)
+		return runSpec(spec, described, *asJSON)
 	})
 }
 

@@ -20,8 +20,8 @@ func explainCommand() (*pflag.FlagSet, action) {
 	oci := flags.Bool("oci", false, "print the jail as the config.json of an OCI bundle")
 	flags.Bool("json", false, "") // so that any run's flags can be explained
 	described := options.AddJail(flags)
-	described.AddKeepWarm()
-	for _, name := range [...]string{"json", "keep-warm", "preload"} {
+	described.AddSingle()
+	for _, name := range [...]string{"json", "keep-warm", "preload", "patch", "session", "close", "session-idle"} {
 		flags.Lookup(name).Hidden = true
 	}
 	return withParsed(flags, func(args []string) int {

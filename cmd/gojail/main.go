@@ -13,7 +13,6 @@ import (
 
 	"github.com/gojail/gojail/internal/front/fullbuild"
 	"github.com/gojail/gojail/internal/front/options"
-	"github.com/gojail/gojail/internal/keepwarm"
 	"github.com/gojail/gojail/internal/sandbox/pid1"
 	"github.com/gojail/gojail/jail"
 )
@@ -51,8 +50,8 @@ func commands() []command {
 func main() {
 	settleRuntime()
 	args := os.Args[1:]
-	if os.Args[0] == keepwarm.HelperName && len(args) == 0 {
-		os.Exit(helpKeepWarm())
+	if serve := helperNamed(os.Args[0]); serve != nil && len(args) == 0 {
+		os.Exit(help(serve))
 	}
 	if name := filepath.Base(os.Args[0]); name == "gojail-mcp" || name == "gojail-image" { // links to gojail
 		args = slices.Insert(args, 0, strings.TrimPrefix(name, "gojail-"))
@@ -79,7 +78,7 @@ func dispatch(args []string) int {
 	switch {
 	case c.name == "run" && len(args) > 1 && args[0] == "--" && os.Getenv(pid1.KeepWarmVariable) == "":
 		// Declaring the flags would take 2% of the run.
-		return runSpec(jail.Spec{Command: args[1:], Stdin: callersStdin(), Audit: jail.DefaultAudit}, 0, false)
+		return runSpec(jail.Spec{Command: args[1:], Stdin: callersStdin(), Audit: jail.DefaultAudit}, &options.Single{}, false)
 	case c.declare == nil:
 		return fail(fullbuild.Require())
 	}

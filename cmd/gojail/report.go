@@ -12,6 +12,16 @@ import (
 
 // report prints a result, and returns the exit code.
 func report(result jail.Result, asJSON bool) int {
+	if asJSON {
+		if err := resultjson.Write(os.Stdout, &result, &result); err != nil {
+			return fail(fmt.Errorf("cannot write the result: %w", err))
+		}
+	}
+	return tellNotes(&result, asJSON)
+}
+
+// tellNotes is the part of report that goes to stderr.
+func tellNotes(result *jail.Result, asJSON bool) int {
 	var text string
 	// A signal that no limit caused is the program's own affair.
 	if result.Message != "" && result.Status != jail.StatusSignaled && (!asJSON || result.Status == jail.StatusError) {
@@ -24,11 +34,6 @@ func report(result jail.Result, asJSON bool) int {
 	}
 	for _, warning := range result.Warnings {
 		text += "gojail: warning: " + warning + "\n"
-	}
-	if asJSON {
-		if err := resultjson.Write(os.Stdout, &result, &result); err != nil {
-			return fail(fmt.Errorf("cannot write the result: %w", err))
-		}
 	}
 	if text != "" {
 		tell(text)

@@ -1,24 +1,15 @@
 package main
 
 import (
-	"context"
 	"errors"
 	"fmt"
-	"os"
-	"os/signal"
 	"slices"
 	"strings"
-	"sync"
-	"time"
 
 	"github.com/spf13/pflag"
-	"golang.org/x/sys/unix"
 
-	"github.com/gojail/gojail/internal/front/catch"
 	"github.com/gojail/gojail/internal/front/options"
-	"github.com/gojail/gojail/internal/keepwarm"
 	"github.com/gojail/gojail/internal/text/shellquote"
-	"github.com/gojail/gojail/jail"
 )
 
 const runUsage = `gojail [flags] -- COMMAND [ARG...]
@@ -30,6 +21,8 @@ Examples:
   gojail --output results -- sh -c 'date > /tmp/out/now' # bring files back
   gojail --allow-host example.org -- curl https://example.org
   gojail --keep-warm 5m -- python -c 'print(6 * 7)'      # faster from the second time on
+  gojail -v .:/w:cow -w /w --patch out.patch -- make fmt # changes come back as a patch
+  gojail --session a -- sh -c 'date > kept'              # a jail that lasts, until --session a --close
   gojail --timeout 0 -- python                           # a REPL`
 
 const jsonUsage = "capture the output, and print the result as one line"
@@ -37,18 +30,18 @@ const jsonUsage = "capture the output, and print the result as one line"
 func runCommand() (*pflag.FlagSet, action) {
 	flags := options.NewFlagSet(runUsage)
 	asJSON := flags.Bool("json", false, jsonUsage)
-	described := options.AddJail(flags)
-	described.AddKeepWarm()
+	described := options.AddJail(flags).AddSingle()
 	return withParsed(flags, func(args []string) int {
 		spec, err := described.Spec()
-		if err == nil {
+		runsNothing := flags.NArg() == 0 && described.Session != "" && (described.Close || spec.Diff)
+		if err == nil && !runsNothing {
 			spec.Command, err = commandAfterDashes(flags, args)
 		}
 		if err != nil {
 			return refuse(err, *asJSON)
 		}
 		spec.Stdin = callersStdin()
-		return runAsDescribed(described, spec, *asJSON)
+		return runSpec(spec, described, *asJSON)
 	})
 }
 
@@ -86,57 +79,4 @@ func commandAfterDashes(flags *pflag.FlagSet, args []string) ([]string, error) {
 // looksLikeImage is true of a name with a tag or digest, where `docker run` would take one.
 func looksLikeImage(word string) bool {
 	return strings.Contains(word, ":") && !strings.ContainsAny(word, " =") && !strings.ContainsAny(word[:1], "./")
-}
-
-// runSpec runs one program on this process's streams, and passes signals on to it.
-func runSpec(spec jail.Spec, keepWarm time.Duration, asJSON bool) int {
-	spec.LeaveFiles = true
-	if !asJSON {
-		attachOutput(&spec)
-	}
-	signal.Ignore(unix.SIGPIPE) // a closed reader is then an error on write, not gojail's end
-	signals, err := catch.Start(unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM, unix.SIGUSR1, unix.SIGUSR2)
-	if err != nil {
-		return refuse(fmt.Errorf("cannot catch signals: %w", err), asJSON)
-	}
-	ctx, cancel := context.WithCancelCause(context.Background())
-	defer cancel(nil)
-	if keepWarm > 0 {
-		ctx = keepwarm.For(ctx, keepWarm)
-	}
-	// Signals wait in the catcher while the jail is built, but not for as long as a policy may take.
-	started := make(chan *jail.Process, 1)
-	forwarding := sync.OnceFunc(func() { go forward(signals, started, cancel) })
-	if spec.Policy != "" {
-		forwarding()
-	}
-	process, err := jail.Start(ctx, spec)
-	if err != nil {
-		signals.Stop()
-		return report(jail.ResultOf(err), asJSON)
-	}
-	started <- process
-	forwarding()
-	result, _ := process.Wait()
-	signals.Stop() // from here on they end gojail, which may block on its reader
-	return report(result, asJSON)
-}
-
-// forward passes signals to the program. With no program to get it, a signal ends whatever
-// gojail is waiting for, such as a policy or a stalled reader.
-func forward(signals *catch.Catcher, started <-chan *jail.Process, cancel context.CancelCauseFunc) {
-	const startingUp = 500 * time.Millisecond
-	var process *jail.Process
-	for {
-		received := signals.Next()
-		if process == nil {
-			select {
-			case process = <-started:
-			case <-time.After(startingUp):
-			}
-		}
-		if process == nil || errors.Is(process.Signal(received), os.ErrProcessDone) {
-			cancel(errors.New("gojail got " + unix.SignalName(received)))
-		}
-	}
 }

@@ -9,11 +9,11 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/gojail/gojail/internal/helper"
 	"github.com/gojail/gojail/internal/plan"
 	"github.com/gojail/gojail/internal/run"
 	"github.com/gojail/gojail/internal/sandbox"
 	"github.com/gojail/gojail/internal/sandbox/script"
-	"github.com/gojail/gojail/internal/sysfile"
 )
 
 // patience is how long either side waits for the other's word.
@@ -85,25 +85,17 @@ func (o *order) find(prefix string) (_ *net.UnixConn, _ sandbox.Loan, vacant str
 }
 
 func (o *order) ask(conn *net.UnixConn) (answer byte, _ sandbox.Loan) {
-	if checkPeer(conn) != nil {
+	if helper.CheckPeer(conn) != nil {
 		return another, sandbox.Loan{}
 	}
 	_ = conn.SetDeadline(time.Now().Add(patience))
 	if _, err := conn.Write(append(script.Bytes(request{o.Idle, int64(len(o.Identity))}), o.Identity...)); err != nil {
 		return refused, sandbox.Loan{}
 	}
-	text, rights := make([]byte, 4096), make([]byte, unix.CmsgSpace(4*script.MaxDescriptors))
-	n, rightsLength, flags, _, err := conn.ReadMsgUnix(text, rights)
+	text := make([]byte, 4096)
+	n, descriptors, err := helper.Receive(conn, text)
 	if err != nil || n == 0 {
 		return refused, sandbox.Loan{}
 	}
-	loan := sandbox.Loan{Terms: string(text[1:n])}
-	if messages, _ := unix.ParseSocketControlMessage(rights[:rightsLength]); len(messages) > 0 {
-		loan.Descriptors, _ = unix.ParseUnixRights(&messages[0])
-	}
-	if flags&unix.MSG_CTRUNC != 0 {
-		sysfile.Close(loan.Descriptors...)
-		return refused, sandbox.Loan{}
-	}
-	return text[0], loan
+	return text[0], sandbox.Loan{Terms: string(text[1:n]), Descriptors: descriptors}
 }

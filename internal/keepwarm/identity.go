@@ -3,12 +3,12 @@ package keepwarm
 import (
 	"fmt"
 	"hash/fnv"
-	"os"
 	"slices"
 	"strings"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/gojail/gojail/internal/helper"
 	"github.com/gojail/gojail/internal/plan"
 	"github.com/gojail/gojail/internal/sandbox/script"
 	"github.com/gojail/gojail/internal/sysfile"
@@ -23,10 +23,8 @@ func identify(warm *plan.Warm) (identity []byte, name string) {
 	for _, pair := range warm.Env {
 		identity = append(append(identity, pair...), 0)
 	}
-	return identity, fmt.Sprintf("%s%x/", namePrefix(), sum.Sum64())
+	return identity, kind.Address(fmt.Sprintf("%x/", sum.Sum64()))
 }
-
-func namePrefix() string { return fmt.Sprintf("@gojail/%d/", os.Geteuid()) }
 
 // appendStanding adds what a jail takes from the process that builds it.
 func appendStanding(text []byte) []byte {
@@ -40,7 +38,7 @@ func appendStanding(text []byte) []byte {
 		}
 	}
 	for _, kind := range [...]string{"user", "mnt", "pid", "cgroup", "time_for_children"} { // the network's holds the socket
-		text = append(text, namespace("self", kind)...)
+		text = append(text, helper.Namespace("self", kind)...)
 	}
 	cgroups, _ := sysfile.Read(unix.AT_FDCWD, "/proc/self/cgroup")
 	status, _ := sysfile.Read(unix.AT_FDCWD, "/proc/self/status")

@@ -12,19 +12,17 @@
 package keepwarm
 
 import (
-	"errors"
-	"net"
-	"os"
-	"strconv"
 	"time"
 
-	"golang.org/x/sys/unix"
-
+	"github.com/gojail/gojail/internal/helper"
 	"github.com/gojail/gojail/internal/plan"
 )
 
 // HelperName is the argv[0] that makes the command a helper.
 const HelperName = "gojail-warm"
+
+// The limit holds however many different jails a user's runs have.
+var kind = helper.Kind{Name: HelperName, Limit: 16}
 
 // An order is what a helper reads from its stdin.
 type order struct {
@@ -32,12 +30,6 @@ type order struct {
 	Identity []byte
 	Idle     time.Duration
 }
-
-// A helper's other descriptors are two bound sockets.
-const (
-	listenerFD = 3 + iota
-	placeFD    // whose name is one of the user's maxHelpers
-)
 
 // A request precedes the identity.
 type request struct {
@@ -52,30 +44,3 @@ const (
 	retired = 'R' // its name is free for a successor
 	refused = 'N'
 )
-
-// checkPeer keeps out other users, who can reach any abstract socket, and sandboxes that run as this one.
-func checkPeer(conn *net.UnixConn) error {
-	raw, err := conn.SyscallConn()
-	if err != nil {
-		return err
-	}
-	var peer *unix.Ucred
-	closed := raw.Control(func(fd uintptr) { peer, err = unix.GetsockoptUcred(int(fd), unix.SOL_SOCKET, unix.SO_PEERCRED) })
-	if err := errors.Join(closed, err); err != nil {
-		return err
-	}
-	if int(peer.Uid) != os.Geteuid() {
-		return os.ErrPermission
-	}
-	for _, kind := range [...]string{"user", "mnt"} {
-		if own := namespace("self", kind); own == "" || namespace(strconv.Itoa(int(peer.Pid)), kind) != own {
-			return os.ErrPermission
-		}
-	}
-	return nil
-}
-
-func namespace(pid, kind string) string {
-	name, _ := os.Readlink("/proc/" + pid + "/ns/" + kind)
-	return name
-}

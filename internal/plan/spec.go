@@ -42,7 +42,7 @@ type (
 
 		// These are for a step that stands in for a run on its caller's streams.
 		Input      io.Reader `json:"-"` // in place of Stdin
-		IsAttached bool      // a stream that is Live is not captured
+		IsAttached bool      // a stream that is Live is not captured, and a program's path may be the host's
 	}
 	// A Port is published on the host.
 	Port struct {

@@ -58,13 +58,13 @@ func (p *Planner) Workspace(first *Job) (_ *Workspace, err error) {
 	}
 	if p.Isolation.Native && p.Tree == "" {
 		w.shown = p.sessionTools()
-		if len(first.Command) > 0 && !strings.Contains(first.Command[0], "/") {
+		if len(first.Command) > 0 && p.mayBeTheHosts(first.Command[0], first) {
 			own, _ := interp.Resolve(first.Command[0], interp.Caller{})
 			w.shown = p.beside(w.shown, own)
 		}
 	}
 	stated := p.Spec.Limits
-	if tighter, err := first.Limits.within(stated); err == nil && first.isPython() && !first.Background {
+	if tighter, err := first.Limits.within(stated); err == nil && first.IsPython() && !first.Background {
 		stated.Memory, stated.CPUs = tighter.Memory, tighter.CPUs // the interpreter's, which reads its size from the box
 	}
 	if !sameView(w.shown, p.sharedPython) || stated != p.Spec.Limits {
@@ -80,10 +80,15 @@ func (p *Planner) Workspace(first *Job) (_ *Workspace, err error) {
 	return w, nil
 }
 
+// mayBeTheHosts is false of a path in a request, which must not choose what the jail sees of the host.
+func (p *Planner) mayBeTheHosts(name string, job *Job) bool {
+	return !strings.Contains(name, "/") || job.IsAttached && !p.InVolume(from(p.JailPath(job.Workdir), name))
+}
+
 // find takes the caller's meaning of a name if the box shows that, and otherwise leaves it to the jail's PATH.
 func (w *Workspace) find(name string, plan *Plan) (none interp.Installation) {
 	p := w.planner
-	if p.Tree != "" || strings.Contains(name, "/") || lastValue(plan.Job.Env, "PATH") != "" {
+	if p.Tree != "" || !p.mayBeTheHosts(name, &plan.Job) || lastValue(plan.Job.Env, "PATH") != "" {
 		return none
 	}
 	installation, err := interp.Resolve(name, interp.Caller{})
@@ -146,7 +151,8 @@ func (w *Workspace) planProgram(plan *Plan) error {
 	return err
 }
 
-func (j *Job) isPython() bool {
+// IsPython is true of a job that a session's interpreter could run.
+func (j *Job) IsPython() bool {
 	language, _ := snippet.Lookup(cmp.Or(j.Language, "python"))
 	return language.Name == "python" && len(j.Command) == 0
 }
@@ -157,7 +163,7 @@ func (w *Workspace) kindOf(job *Job) (StepKind, error) {
 		return 0, fault.Invalid("under --isolation %s a session runs only Python steps, and cannot %s: "+
 			"use subprocess in a step, or --isolation namespaces", w.planner.Spec.Isolation, what)
 	}
-	isPython := job.isPython()
+	isPython := job.IsPython()
 	switch {
 	case err != nil:
 		return 0, fault.InSpec(err)

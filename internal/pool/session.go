@@ -71,6 +71,9 @@ func (s *Session) Run(ctx context.Context, job plan.Job, started Started) (run.R
 	if job.Fork != "" {
 		return run.Refuse(fault.Invalid("Job.Fork names a session of a Pool's: call Fork on this one"))
 	}
+	if err := attach(ctx, &job); err != nil {
+		return run.Refuse(err)
+	}
 	return s.run(ctx, job, nil, started)
 }
 

@@ -32,7 +32,7 @@ type streams struct {
 func (s *streams) direct(spec *plan.Spec, job *plan.Job) {
 	s.maxOutput = job.Limits.MaxOutput
 	for i, sink := range [...]io.Writer{spec.Stdout, spec.Stderr} {
-		s.sinks[i], s.captured[i] = sink, sink == nil && !job.IsAttached
+		s.sinks[i], s.captured[i] = sink, sink == nil && (job.Live[i] == nil || !job.IsAttached)
 		if sink == nil {
 			s.sinks[i] = job.Live[i]
 		}

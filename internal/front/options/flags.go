@@ -9,7 +9,7 @@ import (
 type Jail struct {
 	flags *pflag.FlagSet
 
-	config, keepWarm                                string
+	config, patch                                   string
 	memory, pids, cpus, cpuTime, timeout, maxOutput string
 	volumes, tmpfs, env, envFiles                   []string
 	workdir, user, output                           string

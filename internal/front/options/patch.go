@@ -26,11 +26,20 @@ type PatchFile struct {
 	stream *os.File // in place of dir
 }
 
-// OpenPatchFile finds out now, and not after the run, if a Spec's patch would have nowhere to go.
-// spec is nil for a later step of a session, which has the volumes.
-func OpenPatchFile(name string, spec *jail.Spec) (_ *PatchFile, err error) {
-	p := &PatchFile{given: name}
-	if spec != nil {
+// AddPatch declares --patch.
+func (o *Jail) AddPatch() {
+	o.flags.StringVar(&o.patch, "patch", "", "write the changes to a cow volume to `FILE`, for git apply")
+}
+
+// OpenPatch finds out now, and not after the run, if the patch would have nowhere to go. It returns nil without --patch.
+// A later step of a session need not name the volumes.
+func (o *Jail) OpenPatch(spec *jail.Spec, hasAllVolumes bool) (_ *PatchFile, err error) {
+	name := o.patch
+	if name == "" {
+		return nil, nil
+	}
+	p := &PatchFile{given: name, Workdir: spec.Dir}
+	if hasAllVolumes {
 		var volumes []string
 		for _, v := range spec.Volumes {
 			if v.Jail == "" {
@@ -40,7 +49,6 @@ func OpenPatchFile(name string, spec *jail.Spec) (_ *PatchFile, err error) {
 				volumes = append(volumes, path.Clean(v.Jail))
 			}
 		}
-		p.Workdir = spec.Dir
 		if _, err := p.choose(volumes); err != nil {
 			return nil, err
 		}

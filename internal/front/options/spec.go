@@ -26,7 +26,7 @@ func (o *Jail) Spec() (spec jail.Spec, err error) {
 		return volume.Mode == jail.CopyOnWrite
 	}
 	if len(o.allowHosts) > 0 || len(o.addHosts) > 0 || o.upstreamProxy != "" || o.policy != "" ||
-		o.mayPatch && slices.ContainsFunc(o.volumes, isCopyOnWrite) {
+		(o.mayPatch || o.patch != "") && slices.ContainsFunc(o.volumes, isCopyOnWrite) {
 		if err := fullbuild.Require(); err != nil { // before the other files, which may be pipes
 			return spec, err
 		}

@@ -28,7 +28,7 @@ func beforeRuntime() {
 	case entryPoint == leanCommand && (hasFlag("--allow-host") || hasFlag("--policy")):
 		mapCarried() // a short cut: the lean build would only start, read its flags and hand over
 	case willRunJail():
-		if !hasFlag("--keep-warm") && !isOn(KeepWarmVariable+"=") {
+		if !hasFlag("--keep-warm") && !hasFlag("--session") && !isOn(KeepWarmVariable+"=") {
 			startEarly()
 		}
 		quietenRuntime()

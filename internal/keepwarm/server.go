@@ -10,18 +10,17 @@ import (
 	"io"
 	"net"
 	"os"
-	"strconv"
 	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/gojail/gojail/internal/helper"
 	"github.com/gojail/gojail/internal/pool"
 	"github.com/gojail/gojail/internal/sandbox"
-	"github.com/gojail/gojail/internal/sysfile"
 )
 
-type helper struct {
+type server struct {
 	identity []byte
 	lender   *pool.Lender
 	listener *net.UnixListener
@@ -37,8 +36,7 @@ type helper struct {
 // Serve is a helper's whole life. When it has been idle or stale, or ctx ends, it takes no
 // more runs, waits for those that it has, and removes all that it has built.
 func Serve(ctx context.Context) error {
-	dropCallersDescriptors()
-	_ = sysfile.Write(unix.AT_FDCWD, "/proc/self/comm", HelperName) // only for ps, which would show "exe"
+	kind.Begin()
 	var o order
 	if err := json.NewDecoder(os.Stdin).Decode(&o); err != nil {
 		return fmt.Errorf("%s is for --keep-warm to start: %w", HelperName, err)
@@ -48,8 +46,12 @@ func Serve(ctx context.Context) error {
 		return err
 	}
 	defer lender.Close()
-	h := &helper{identity: o.Identity, lender: lender, idle: o.Idle}
-	if err := errors.Join(os.Chdir("/"), h.listen()); err != nil {
+	h := &server{identity: o.Identity, lender: lender, idle: o.Idle}
+	if err := os.Chdir("/"); err != nil {
+		return err
+	}
+	// Until there are boxes to be had, runs are refused at once, and start cold.
+	if h.listener, err = helper.Listen(2 * pool.MaxLoans); err != nil {
 		return err
 	}
 	h.timer = time.AfterFunc(h.idle, h.expire)
@@ -62,7 +64,7 @@ func Serve(ctx context.Context) error {
 			h.retire()
 			return nil //nolint:nilerr // that is how it is told to end
 		}
-		if checkPeer(conn) != nil {
+		if helper.CheckPeer(conn) != nil {
 			_ = conn.Close()
 			continue
 		}
@@ -70,32 +72,7 @@ func Serve(ctx context.Context) error {
 	}
 }
 
-// dropCallersDescriptors closes those that were inherited by mistake: Go's own are close-on-exec.
-// Someone may be waiting for the end of one.
-func dropCallersDescriptors() {
-	unix.CloseOnExec(listenerFD)
-	unix.CloseOnExec(placeFD)
-	_ = sysfile.EachName(unix.AT_FDCWD, "/proc/self/fd", func(name []byte) {
-		fd, _ := strconv.Atoi(string(name))
-		if flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0); fd > placeFD && err == nil && flags == 0 {
-			sysfile.Close(fd)
-		}
-	})
-}
-
-// listen comes once there are boxes to be had. Until then runs are refused at once, and start cold.
-func (h *helper) listen() error {
-	socket := os.NewFile(listenerFD, "the helper's socket")
-	defer socket.Close()
-	if err := unix.Listen(listenerFD, 2*pool.MaxLoans); err != nil {
-		return err
-	}
-	listener, err := net.FileListener(socket)
-	h.listener, _ = listener.(*net.UnixListener)
-	return err
-}
-
-func (h *helper) retire() {
+func (h *server) retire() {
 	h.mutex.Lock()
 	defer h.mutex.Unlock()
 	h.isRetired = true
@@ -103,7 +80,7 @@ func (h *helper) retire() {
 }
 
 // expire looks again, since a run may have come after the timer fired.
-func (h *helper) expire() {
+func (h *server) expire() {
 	h.mutex.Lock()
 	defer h.mutex.Unlock()
 	if h.users == 0 && time.Since(h.lastUsed) >= h.idle {
@@ -112,7 +89,7 @@ func (h *helper) expire() {
 	}
 }
 
-func (h *helper) answer(ctx context.Context, conn *net.UnixConn) {
+func (h *server) answer(ctx context.Context, conn *net.UnixConn) {
 	defer conn.Close()
 	_ = conn.SetDeadline(time.Now().Add(patience))
 	var asked request
@@ -142,7 +119,7 @@ func (h *helper) answer(ctx context.Context, conn *net.UnixConn) {
 	}
 }
 
-func (h *helper) enter(idle time.Duration) (isWelcome bool) {
+func (h *server) enter(idle time.Duration) (isWelcome bool) {
 	h.mutex.Lock()
 	defer h.mutex.Unlock()
 	if !h.isRetired {
@@ -151,7 +128,7 @@ func (h *helper) enter(idle time.Duration) (isWelcome bool) {
 	return !h.isRetired
 }
 
-func (h *helper) leave() {
+func (h *server) leave() {
 	h.mutex.Lock()
 	defer h.mutex.Unlock()
 	h.users, h.lastUsed = h.users-1, time.Now()
