@@ -44,6 +44,9 @@ func (p *Pool) Start(ctx context.Context, job Job) (*Process, error) {
 	return startJob(func(started pool.Started) (run.Result, error) { return p.pool.Run(ctx, job.internal(), started) })
 }
 
+// TouchSession starts a session's idle time anew, as a step would. A Background step does not.
+func (p *Pool) TouchSession(name string) { p.pool.TouchSession(name) }
+
 // CloseSession ends the session that jobs have named so, and reports whether there was one.
 func (p *Pool) CloseSession(name string) bool { return p.pool.CloseSession(name) }
 

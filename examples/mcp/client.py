@@ -29,7 +29,7 @@ async def call(session: ClientSession, tool: str, /, **arguments: object) -> Non
             print(content.text.rstrip())
         elif isinstance(content, ImageContent):
             print(f"[{content.mimeType}, {len(base64.b64decode(content.data))} bytes]")
-    fields = result.structuredContent or (result.meta or {})["gojail/result"]  # the latter beside images
+    fields = result.structuredContent or (result.meta or {}).get("gojail/result", {})  # the latter beside images
     if "exit_code" in fields:
         print("exit_code =", fields["exit_code"])
 
@@ -45,6 +45,9 @@ async def main(gojail: str = "gojail", *flags: str) -> None:
         await call(session, "run_code", language="python", code=SAVE_IMAGE)
         await call(session, "run_code", code="numbers = range(101)", session="notebook")
         await call(session, "run_code", code="sum(numbers)", session="notebook")
+        await call(session, "write_file", path="tick.sh", content="echo tick; sleep 60", session="notebook")
+        await call(session, "run_command", command=["sh", "tick.sh"], background=True, session="notebook")
+        await call(session, "stop_background", session="notebook")
         await call(session, "close_session", session="notebook")
         await call(session, "run_code", language="bash", code="sleep 60", timeout_seconds=0.2)
 

@@ -32,8 +32,10 @@ func TestThePythonSDKsClient(t *testing.T) {
 		testenv.Check(t, err)
 		rest := string(output)
 		for _, want := range []string{
-			"tools: close_session run_code run_command\n", "--- stdout ---\n2\nexit_code = 0\n",
-			"[image/png, 67 bytes]\nexit_code = 0\n", "--- value ---\n5050\n", `"notebook" is closed`,
+			"tools: close_session edit_file read_file read_output run_code run_command show_changes stop_background write_file\n",
+			"--- stdout ---\n2\nexit_code = 0\n",
+			"[image/png, 67 bytes]\nexit_code = 0\n", "--- value ---\n5050\n",
+			"wrote tick.sh", "status: running", "> stop_background\nstatus: canceled", `"notebook" is closed`,
 			"> run_code failed\nstatus: timeout, exit code 124\n",
 		} {
 			var found bool

@@ -19,9 +19,10 @@ type Plan struct {
 	Program sandbox.Program
 
 	// These are for a session's step.
-	Kind   StepKind
-	Inputs []sandbox.File // to write before it
-	Script string         // the file that has its code, which ends with it
+	Kind        StepKind
+	RunsNothing bool
+	Inputs      []sandbox.File // to write before it
+	Script      string         // the file that has its code, which ends with it
 
 	shown     interp.Installation // its Path is the program's, if that is the host's
 	workspace *Workspace

@@ -106,6 +106,7 @@ func (w *Workspace) Step(job Job, env []string, running Limits) (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
+	runsNothing := job.RunsNothing() // even if it takes the interpreter to reach the files
 	if fixed := (Limits{Memory: running.Memory, Pids: running.Pids, CPUs: running.CPUs}); kind == InInterpreter {
 		job.Language, job.Limits = "python", job.Limits.or(fixed)
 		if fixed != (Limits{}) && fixed.or(job.Limits) != job.Limits {
@@ -114,7 +115,7 @@ func (w *Workspace) Step(job Job, env []string, running Limits) (*Plan, error) {
 		}
 	}
 	base := rootfs.Home
-	if job.RunsNothing() && job.Workdir != "" {
+	if runsNothing && job.Workdir != "" {
 		base = p.JailPath(job.Workdir)
 	}
 	inputs, err := p.planFiles(&job, func(name string) (string, error) { return placeIn(base, name) })
@@ -135,7 +136,7 @@ func (w *Workspace) Step(job Job, env []string, running Limits) (*Plan, error) {
 		return nil, err
 	}
 	step.Box, step.Kind, step.Inputs, step.workspace, step.shown = w.Box, kind, inputs, w, w.shown
-	if kind != OwnProcess {
+	if step.RunsNothing = runsNothing; kind != OwnProcess {
 		return step, checkCode(job.Code)
 	}
 	step.Program.Background = job.Background

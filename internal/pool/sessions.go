@@ -140,6 +140,16 @@ func (p *Pool) leaveSession(name string, session *namedSession) {
 	session.idle = timer
 }
 
+// TouchSession starts a session's idle time anew.
+func (p *Pool) TouchSession(name string) {
+	t := &p.sessions
+	t.mutex.Lock()
+	defer t.mutex.Unlock()
+	if session := t.byName[name]; session != nil && session.idle != nil && p.life.Err() == nil {
+		session.idle.Reset(p.Options.SessionIdle)
+	}
+}
+
 // CloseSession ends the session that jobs have named so, and reports whether there was one.
 func (p *Pool) CloseSession(name string) bool {
 	if !p.enter() {

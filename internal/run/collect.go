@@ -2,6 +2,7 @@ package run
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path"
@@ -51,6 +52,18 @@ func openOutputDir(dir string, own ...string) (out outputDir, err error) {
 		}
 	}
 	return out, nil
+}
+
+// collect gets the files and patches. They are all that a job without a program is for, so one that is missing fails it.
+func (r *Run) collect(ctx context.Context) error {
+	if r.plan.RunsNothing {
+		return fault.InSpec(errors.Join(append(r.fetch(), r.collectPatches(ctx))...))
+	}
+	err := errors.Join(r.collectFiles(), r.collectPatches(ctx))
+	for _, missing := range r.fetch() {
+		r.Result.Warn("%v", missing)
+	}
+	return err
 }
 
 func (r *Run) collectFiles() error {

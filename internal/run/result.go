@@ -4,7 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/gojail/gojail/internal/oversight/audit"
 	"github.com/gojail/gojail/internal/sandbox/harvest"
@@ -52,6 +54,12 @@ func newResult() Result {
 // Warn adds a warning.
 func (r *Result) Warn(format string, args ...any) {
 	r.Warnings = append(r.Warnings, printable.Line(fmt.Sprintf(format, args...)))
+}
+
+// IsStanding is true of a warning about the host, which each later Result would have too.
+func IsStanding(warning string) bool {
+	return slices.ContainsFunc([]string{"without cgroups (", "this run is not audited: ", "the volume "},
+		func(start string) bool { return strings.HasPrefix(warning, start) })
 }
 
 // Hint adds a hint.

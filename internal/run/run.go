@@ -209,10 +209,7 @@ func (r *Run) Drain(ctx context.Context, outcome sandbox.Outcome) {
 // Report puts together and records the Result of a process that has ended.
 func (r *Run) Report(ctx context.Context, outcome sandbox.Outcome) (Result, error) {
 	r.Drain(ctx, outcome)
-	undelivered := errors.Join(r.streams.failure, r.collectFiles(), r.collectPatches(ctx))
-	for _, missing := range r.fetch() {
-		r.Result.Warn("%v", missing)
-	}
+	undelivered := errors.Join(r.streams.failure, r.collect(ctx))
 	r.collectChanges()
 	r.collectConnections()
 	err := r.judge(ctx, outcome)

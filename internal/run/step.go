@@ -2,13 +2,11 @@ package run
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"os"
 	"time"
 
-	"github.com/gojail/gojail/internal/fault"
 	"github.com/gojail/gojail/internal/plan"
 	"github.com/gojail/gojail/internal/sandbox"
 	"github.com/gojail/gojail/internal/sandbox/stdio"
@@ -67,15 +65,15 @@ func (u *untilFailure) Write(chunk []byte) (int, error) {
 	return len(chunk), nil
 }
 
-// ReportFiles is Report for a step that runs nothing. What it asks for is all that it is, so a file that is missing fails it.
+// ReportFiles is Report for a step that runs nothing.
 func (r *Run) ReportFiles(ctx context.Context) (Result, error) {
-	err := errors.Join(append(r.fetch(), r.collectPatches(ctx))...)
+	err := r.collect(ctx)
 	if len(r.plan.Inputs) > 0 {
 		r.collectChanges()
 	}
 	r.Result.Usage.SetupMS = milliseconds(time.Since(r.begun))
 	if err != nil {
-		return r.Fail(ctx, fault.InSpec(err))
+		return r.Fail(ctx, err)
 	}
 	r.Result.Status = statusExited
 	return r.end(nil)

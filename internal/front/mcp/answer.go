@@ -4,8 +4,6 @@ import (
 	"context"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
-
-	"github.com/gojail/gojail/jail"
 )
 
 // reportKey is where, in _meta, a result with images has its report.
@@ -40,6 +38,6 @@ func answer(result outcome) (*mcp.CallToolResult, report) {
 	return &mcp.CallToolResult{
 		Content:           append([]mcp.Content{&mcp.TextContent{Text: r.String()}}, images...),
 		StructuredContent: r, // the SDK leaves it out of a failure
-		IsError:           result.Status != jail.StatusExited || result.ExitCode != 0,
+		IsError:           result.isFailure(),
 	}, r
 }

@@ -22,12 +22,14 @@ const exitFailure = 125
 
 const usage = `gojail mcp [flags]
 
-Serves the tools run_code, run_command and close_session to an MCP client, on stdin and
-stdout, until stdin closes. The flags describe every jail: no tool call can widen them.
+Serves tools to an MCP client, on stdin and stdout, until stdin closes. They run code and
+commands, and read, edit and diff a session's files. The flags describe every jail: no tool
+call can widen them.
 
 Examples:
   gojail mcp
-  gojail mcp --python /opt/venv/bin/python --preload pandas -m 1g --timeout 60s -v /srv/data:/data`
+  gojail mcp --python /opt/venv/bin/python --preload pandas -m 1g --timeout 60s -v /srv/data:/data
+  gojail mcp --preset build -v /src/app:/work:cow -w /work --patch /src/app.patch`
 
 type command struct {
 	flags            *pflag.FlagSet
@@ -40,6 +42,7 @@ type command struct {
 func Command(version string) (*pflag.FlagSet, func(args []string) int) {
 	c := &command{flags: options.NewFlagSet(usage), version: version}
 	c.pool = options.AddPool(c.flags)
+	c.pool.Jail.AddPatch()
 	c.flags.BoolVar(&c.alwaysStructured, "always-structured", false,
 		"send structuredContent even beside images, which some clients then hide")
 	return c.flags, c.run
@@ -59,6 +62,12 @@ func (c *command) run(args []string) (exitCode int) {
 	if err != nil {
 		return fail(err)
 	}
+	patch, err := c.pool.Jail.OpenPatch(&spec, true)
+	if err != nil {
+		return fail(err)
+	} else if patch != nil && patch.IsStream() {
+		return fail(errors.New("mcp replaces its --patch at each show_changes: name a file"))
+	}
 	ctx, stop := untilSignal()
 	defer stop(nil)
 	spec.LeaveFiles = true
@@ -66,7 +75,7 @@ func (c *command) run(args []string) (exitCode int) {
 	if err == nil {
 		defer pool.Close() // kills what is running
 		client := newTransport(os.Stdin, os.Stdout)
-		err = serve(ctx, c.newServer(newTools(pool, &client.unread), spec, poolOptions), client)
+		err = serve(ctx, c.newServer(newTools(pool, &spec, patch, &client.unread), spec, poolOptions), client)
 	}
 	if received, ok := errors.AsType[signalError](context.Cause(ctx)); ok {
 		return 128 + int(received)

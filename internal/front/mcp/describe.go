@@ -34,6 +34,12 @@ func describeJail(spec jail.Spec) string {
 			maxImages, units.FormatSize(maxImageSize), rootfs.Output,
 			units.FormatSize(min(maxStdout, cmp.Or(spec.Limits.MaxOutput, maxStdout)))),
 	}
+	if !sessionsLast(&spec) {
+		lines = append(lines, "A session here takes only Python and the file tools, and nothing in the background.")
+	}
+	for _, port := range spec.Ports {
+		lines = append(lines, fmt.Sprintf("The user can connect to a server on the jail's port %d.", port.Jail))
+	}
 	if spec.Policy != "" {
 		lines = append(lines, "A policy may deny a run or a connection.")
 	}
@@ -77,18 +83,22 @@ func describeMode(mode jail.Mode) string {
 	case jail.ReadWrite:
 		return "writable, and changes last"
 	case jail.CopyOnWrite:
-		return "writable, but changes are listed and discarded"
+		return "writable, but changes go to a copy that ends with the jail"
 	}
 	return "read-only"
 }
 
+// sessionsLast is false where a session is no more than its Python interpreter.
+func sessionsLast(spec *jail.Spec) bool { return spec.Isolation != "gvisor" }
+
 func describeSessions(options jail.PoolOptions) string {
-	return fmt.Sprintf("Each call gets a fresh jail, unless it names a session: a Python interpreter that keeps variables and files, "+
-		"returns the value of a final expression and matplotlib figures, and has !command, display and magics, "+
-		"as a notebook does. "+
-		"There can be %d sessions, and one that is unused for %v ends.", cmp.Or(options.MaxSessions, defaults.MaxSessions),
-		cmp.Or(options.SessionIdle, defaults.SessionIdle))
+	return fmt.Sprintf("Each call gets a fresh jail, unless it names a session: one jail that keeps its files, and what "+
+		"is left running, from call to call. There can be %d sessions, and one that is unused for %v ends.",
+		cmp.Or(options.MaxSessions, defaults.MaxSessions), cmp.Or(options.SessionIdle, defaults.SessionIdle))
 }
+
+const describeNotebook = "A session's Python keeps its variables, returns the value of a final expression and " +
+	"matplotlib figures, and has !command, display and magics, as a notebook does."
 
 // describeLanguages looks for the interpreters and runs none, which would show in the audit log.
 func describeLanguages(spec jail.Spec) string {

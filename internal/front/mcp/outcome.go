@@ -16,6 +16,16 @@ type outcome struct {
 	jail.Result
 	files  []file
 	images []mcp.Content
+
+	isStep       bool // of a session
+	backgroundID int
+	isAsAsked    bool // however it has ended
+}
+
+func failure(err error) outcome { return outcome{Result: jail.ResultOf(err)} }
+
+func (o *outcome) isFailure() bool {
+	return !o.isAsAsked && o.Status != statusRunning && (o.Status != jail.StatusExited || o.ExitCode != 0)
 }
 
 // outcomeOf closes the result. It lists images first, so that a crowd of other files cannot hide a plot.
@@ -46,7 +56,7 @@ func outcomeOf(result jail.Result) outcome {
 		}
 		others = append(others, entry)
 	}
-	return outcome{result, append(shown, others...), album.images}
+	return outcome{Result: result, files: append(shown, others...), images: album.images}
 }
 
 // beginningOf reads just enough to see that a file is too large to be shown.

@@ -2,8 +2,10 @@ package mcp
 
 import (
 	"fmt"
+	"maps"
 	"path"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -22,13 +24,15 @@ const (
 	maxFileText = 8 << 10 // for all files together
 	maxList     = 4 << 10
 	maxSentence = 1 << 10
+	maxPage     = 32 << 10 // of a file or a diff
 )
 
 // A report is a jail.Result cut down to what a model can read.
 type report struct {
 	RunID           string            `json:"run_id" jsonschema:"the run's id in the audit log"`
-	Status          jail.Status       `json:"status" jsonschema:"exited, signaled, timeout, cpu_limit, out_of_memory, denied, canceled or error"`
+	Status          jail.Status       `json:"status" jsonschema:"exited, signaled, timeout, cpu_limit, out_of_memory, denied, canceled or error; or running, in the background"`
 	ExitCode        int               `json:"exit_code"`
+	BackgroundID    int               `json:"background_id,omitempty"`
 	Signal          string            `json:"signal,omitempty"`
 	Message         string            `json:"message,omitempty" jsonschema:"what ended the run"`
 	Hints           []string          `json:"hints,omitempty" jsonschema:"what stopped the program, and what would change that"`
@@ -38,11 +42,14 @@ type report struct {
 	StdoutTruncated bool              `json:"stdout_truncated"`
 	StderrTruncated bool              `json:"stderr_truncated"`
 	Value           string            `json:"value,omitempty" jsonschema:"the repr of a session step's final expression"`
-	SessionLost     bool              `json:"session_lost,omitempty" jsonschema:"the session's earlier variables and files are gone"`
+	SessionLost     bool              `json:"session_lost,omitempty" jsonschema:"Python's variables are gone; a warning says if the files are too"`
 	Usage           jail.Usage        `json:"usage"`
 	Files           []file            `json:"files,omitempty" jsonschema:"what the program left in /tmp/out"`
-	Changes         []jail.Change     `json:"changes,omitempty" jsonschema:"discarded writes to the user's files"`
+	Changes         []jail.Change     `json:"changes,omitempty" jsonschema:"this call's writes to a copy of the user's files"`
 	Connections     []jail.Connection `json:"connections,omitempty"`
+	Ports           map[string]int    `json:"ports,omitempty" jsonschema:"the user's port for each of the jail's"`
+
+	isStep bool
 }
 
 type file struct {
@@ -56,7 +63,16 @@ type file struct {
 func newReport(result outcome) (r report, images []mcp.Content) {
 	r = report{
 		RunID: result.RunID, Status: result.Status, ExitCode: result.ExitCode, Signal: result.Signal,
-		SessionLost: result.SessionLost, Usage: result.Usage,
+		SessionLost: result.SessionLost, Usage: result.Usage, BackgroundID: result.backgroundID, isStep: result.isStep,
+	}
+	if result.isStep {
+		result.Changes = result.NewChanges
+	}
+	if result.backgroundID != 0 && len(result.Ports) > 0 { // nothing else listens for long
+		r.Ports = map[string]int{}
+		for inside, host := range result.Ports {
+			r.Ports[strconv.Itoa(inside)] = host
+		}
 	}
 	r.Message, _ = excerpt(result.Message, maxSentence)
 	r.Value, _ = excerpt(result.Value, maxValue)
@@ -93,21 +109,22 @@ func firstFew[T any](r *report, kind string, items []T, text func(T) string) []T
 // program wrote can pass for it.
 func (r report) String() string {
 	var text strings.Builder
-	line := func(format string, args ...any) {
-		text.WriteString(printable.Line(fmt.Sprintf(format, args...)) + "\n")
+	line := func(format string, args ...any) { text.WriteString(lineOf(format, args...)) }
+	if r.Status == statusRunning {
+		line("status: running, background_id %d", r.BackgroundID)
+	} else {
+		line("status: %s, exit code %d", r.Status, r.ExitCode)
 	}
-	line("status: %s, exit code %d", r.Status, r.ExitCode)
-	if r.Message != "" {
-		line("%s", r.Message)
-	}
-	for _, hint := range r.Hints {
-		line("hint: %s", hint)
-	}
-	for _, warning := range r.Warnings {
-		line("warning: %s", warning)
+	text.WriteString(r.notes())
+	for _, port := range slices.Sorted(maps.Keys(r.Ports)) {
+		line("the user reaches port %s at their port %d", port, r.Ports[port])
 	}
 	for _, change := range r.Changes {
-		line("discarded change: %s %s", change.Kind, change.Path)
+		if r.isStep {
+			line("change: %s %s", change.Kind, change.Path)
+		} else {
+			line("discarded change: %s %s", change.Kind, change.Path)
+		}
 	}
 	for _, f := range r.Files {
 		line("file: %s", f.summary())
@@ -116,7 +133,7 @@ func (r report) String() string {
 	section := func(heading, body string) {
 		if body != "" {
 			line("--- %s ---", heading)
-			text.WriteString(printable.Text(strings.TrimSuffix(strings.ReplaceAll(body, "\r\n", "\n"), "\n")) + "\n")
+			text.WriteString(printable.Text(strings.TrimSuffix(withNewlines(body), "\n")) + "\n")
 		}
 	}
 	section("stdout", r.Stdout)
@@ -126,9 +143,30 @@ func (r report) String() string {
 		section(path.Join(rootfs.Output, f.Path), f.Text)
 	}
 	if text.Len() == account && r.ExitCode == 0 && len(r.Files) == 0 {
-		line("nothing was printed")
+		if r.BackgroundID != 0 {
+			line("nothing new was printed")
+		} else {
+			line("nothing was printed")
+		}
 	}
 	return text.String()
+}
+
+func lineOf(format string, args ...any) string {
+	return printable.Line(fmt.Sprintf(format, args...)) + "\n"
+}
+
+func (r report) notes() (lines string) {
+	if r.Message != "" {
+		lines = lineOf("%s", r.Message)
+	}
+	for _, hint := range r.Hints {
+		lines += lineOf("hint: %s", hint)
+	}
+	for _, warning := range r.Warnings {
+		lines += lineOf("warning: %s", warning)
+	}
+	return lines
 }
 
 func (f file) summary() string {

@@ -3,6 +3,7 @@ package mcp
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"syscall"
 
@@ -12,16 +13,17 @@ import (
 // A stepQueue runs each session's steps in turn, and passes on the news that a canceled step cost
 // the session's state. A client discards a canceled call's result, so the next one has to tell the model.
 type stepQueue struct {
-	mutex    sync.Mutex
-	sessions map[string]*sessionQueue
+	mutex     sync.Mutex
+	sessions  map[string]*sessionQueue
+	filesLast bool // beyond the interpreter
 }
 
 type sessionQueue struct {
 	turn       chan struct{}
 	closed     context.Context
 	close      context.CancelFunc
-	steps      int  // waiting or running
-	unseenLoss bool // belongs to whoever has the turn
+	steps      int      // waiting or running
+	unseenLoss []string // belongs to whoever has the turn
 }
 
 func (q *stepQueue) run(ctx context.Context, name string, step func(context.Context) outcome) outcome {
@@ -40,13 +42,24 @@ func (q *stepQueue) run(ctx context.Context, name string, step func(context.Cont
 		return notStarted()
 	}
 	result := step(ctx)
-	if session.unseenLoss {
-		result.SessionLost = true
-		result.Warnings = append(result.Warnings,
-			"the session's earlier variables and files are gone: its interpreter ended in a call that was canceled")
+	if session.unseenLoss != nil {
+		result.SessionLost, result.Warnings = true, slices.Concat(session.unseenLoss, result.Warnings)
 	}
-	session.unseenLoss = result.SessionLost && ctx.Err() != nil
+	switch {
+	case ctx.Err() == nil:
+		session.unseenLoss = nil
+	case result.SessionLost && session.unseenLoss == nil:
+		session.unseenLoss = append(slices.Clone(result.Warnings), q.lossNote())
+	}
 	return result
+}
+
+func (q *stepQueue) lossNote() string {
+	gone := "Python's variables"
+	if !q.filesLast {
+		gone += " and the session's files"
+	}
+	return gone + " are gone: the interpreter ended in a call that was canceled"
 }
 
 func notStarted() outcome {
@@ -72,7 +85,7 @@ func (q *stepQueue) leave(name string, session *sessionQueue) {
 	q.mutex.Lock()
 	defer q.mutex.Unlock()
 	session.steps--
-	if session.steps == 0 && !session.unseenLoss && q.sessions[name] == session {
+	if session.steps == 0 && session.unseenLoss == nil && q.sessions[name] == session {
 		delete(q.sessions, name)
 	}
 }

@@ -14,7 +14,6 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/gojail/gojail/internal/text/units"
-	"github.com/gojail/gojail/jail"
 )
 
 // What a client can make the server hold. docs/mcp.md lists these.
@@ -130,7 +129,7 @@ func (t *transport) admit(ctx context.Context, request *jsonrpc.Request, size in
 	}
 	_ = json.Unmarshal(request.Params, &params) // the SDK reports what is wrong with them
 	call := pendingCall{tally: &t.errands, size: size, stateless: params.Meta.Revision >= "2026-07-28"}
-	if request.Method == "tools/call" && params.Name != closeTool {
+	if request.Method == "tools/call" && params.Name != closeTool && params.Name != stopTool {
 		call.tally = &t.runs
 		if fits, _ := t.runs.room(size, maxRuns); !fits {
 			t.refuse(busyReply(request.ID))
@@ -148,9 +147,9 @@ func (t *transport) admit(ctx context.Context, request *jsonrpc.Request, size in
 
 // busyReply is a tool's failure, not the protocol's, so that the model gets to read it.
 func busyReply(id jsonrpc.ID) object {
-	result, _ := answer(outcomeOf(jail.ResultOf(fmt.Errorf(
+	result, _ := answer(failure(fmt.Errorf(
 		"the server is busy: it holds at most %d calls, of %s in all; send this one again when others have ended",
-		maxRuns.count, units.FormatSize(int64(maxRuns.bytes))))))
+		maxRuns.count, units.FormatSize(int64(maxRuns.bytes)))))
 	return object{"jsonrpc": "2.0", "id": id.Raw(), "result": object{
 		"resultType": "complete", "isError": true,
 		"content": result.Content, "structuredContent": result.StructuredContent,

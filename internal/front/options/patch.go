@@ -86,6 +86,9 @@ func (p *PatchFile) choose(volumes []string) (string, error) {
 	return "", fmt.Errorf("--patch is of one cow volume, and there are %s: choose with --workdir", strings.Join(volumes, " and "))
 }
 
+// IsStream is true if Write can only add to it.
+func (p *PatchFile) IsStream() bool { return p.stream != nil }
+
 // Write replaces the file with one of a Result's Patches.
 func (p *PatchFile) Write(patches map[string]string) error {
 	volume, err := p.choose(slices.Collect(maps.Keys(patches)))
