@@ -6,7 +6,7 @@ PYTHON ?= python3
 BUILD = CGO_ENABLED=0 go build -trimpath
 LDFLAGS = -s -w -X main.version=$(VERSION)
 
-.PHONY: build install test test-python test-vm test-vm-all test-walls lint soak bench wheel dist clean
+.PHONY: build install test test-python test-node test-vm test-vm-all test-walls lint soak bench wheel npm dist clean
 
 # Two builds of one program, in one file. The lean one starts fast, and carries the full one, which is linked
 # at other addresses (-T, -R). The entry points (-E) are described in internal/sandbox/pid1/entry.go.
@@ -38,6 +38,9 @@ test:
 test-python: build
 	GOJAIL=$(abspath $(BIN))/gojail $(PYTHON) -m pytest python
 
+test-node: npm
+	node/test/run dist/gojail-$(NPM_VERSION).tgz
+
 test-vm:
 	test/vm/run
 
@@ -47,7 +50,7 @@ test-vm-all:
 test-walls:
 	go run ./test/mutate
 
-lint:
+lint: node/node_modules
 	go vet -tags libseccomp,install ./...
 	go vet -tags lean ./cmd/gojail
 	GOARCH=arm64 go vet ./...
@@ -56,12 +59,26 @@ lint:
 	ruff format --check .
 	mypy
 	eslint .
+	node/node_modules/.bin/tsc -p node --noEmit
 
 soak:
 	go test ./test/soak -v -timeout 0 -jobs 100000 -kills 1000 -huge
 
 wheel: build
 	$(PYTHON) python/build_wheel.py --bin $(BIN) --out dist --version "$(VERSION)"
+
+NPM_VERSION = $(or $(VERSION:v%=%),$(shell node -p 'require("./node/package.json").version'))
+
+node/node_modules: node/package.json
+	cd node && npm install --no-audit --no-fund --loglevel error && touch node_modules
+
+# `npm pack` in node/ makes the package alone; this adds the binary.
+npm: build node/node_modules
+	rm -rf dist/npm && node/node_modules/.bin/tsc -p node --outDir dist/npm/dist
+	install -D -t dist/npm/bin $(BIN)/gojail && cp node/package.json dist/npm
+	cd dist/npm && npm pkg delete scripts devDependencies && npm pkg set version=$(NPM_VERSION) bin.gojail=bin/gojail \
+		cpu[0]=$(subst amd64,x64,$(shell go env GOARCH)) && npm pack --loglevel error --pack-destination ..
+	rm -r dist/npm
 
 bench: build
 	$(BIN)/gojail bench --python /usr/bin/python3 --json | go run ./tools/chart docs/startup.svg
@@ -73,4 +90,4 @@ dist:
 	go run ./tools/dist $(or $(VERSION),$(TAG),$(SNAPSHOT))
 
 clean:
-	rm -rf $(BIN) dist
+	rm -rf $(BIN) dist node/dist node/node_modules
