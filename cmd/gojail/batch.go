@@ -24,8 +24,8 @@ const batchUsage = `gojail batch [--jobs N] [flags]
 Reads a JSON request from each line of stdin, and writes each result as soon as it is
 ready, until stdin closes. A request has an id and either code (with a language) or a
 command; also stdin, env, workdir, files, files_base64, executable, fetch, diff, labels,
-limits and stream. A session is one jail for many requests, which may have background,
-fork or close. {"cancel": ID} ends an earlier request.
+limits, stream and announce. A session is one jail for many requests, which may have
+background, fork or close. {"cancel": ID} ends an earlier request.
 
 Examples:
   echo '{"id": 1, "code": "print(6 * 7)"}' | gojail batch

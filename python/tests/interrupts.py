@@ -112,6 +112,17 @@ def session():
             assert session.run("x").value == "7"
 
 
+def workspace():
+    def use():
+        with session.fork() as fork, fork.start(["sh", "-c", "echo; exec sleep 100"], background=True) as running:
+            next(iter(running))
+
+    with gojail.Session() as session:
+        session.write_file("n", "7")
+        for _ in everywhere(use, 0.02):
+            assert session.read_file("n") == b"7"
+
+
 def maps():
     with gojail.Pool(2) as pool:
         for ordered in True, False:

@@ -12,7 +12,7 @@ SCRIPT = Path(__file__).with_name("interrupts.py")
 CASES = ["run", "run_twice_interrupted", "open_and_close", "pool", "session", "maps", "submitted", "forks"]
 
 
-@pytest.mark.parametrize("case", [*CASES, "cancelled_tasks"])
+@pytest.mark.parametrize("case", [*CASES, "cancelled_tasks", "workspace"])
 def test_nothing_is_left(case):
     output_of(sys.executable, "-B", SCRIPT, case)
 

@@ -198,7 +198,7 @@ func (s *Server) start(t *task) (answer func() *Answer) {
 		result := jail.ResultOf(errors.New(""))
 		result.Status, result.ExitCode = jail.StatusExited, 0
 		return done(result, nil)
-	case !t.stream && !t.job.Background && t.job.Fork == "":
+	case !t.stream && !t.announce && !t.job.Background && t.job.Fork == "":
 		return done(s.Pool.Run(t.ctx, t.job))
 	}
 	streams := [...]stream{{server: s, task: t, name: "stdout"}, {server: s, task: t, name: "stderr"}}
@@ -210,9 +210,9 @@ func (s *Server) start(t *task) (answer func() *Answer) {
 		return done(jail.ResultOf(err), err)
 	}
 	s.tasks.pass(t.job.Fork, &t.lent)
-	if ports := process.Ports(); t.stream && ports != nil && t.job.Session == "" { // which has no earlier result to say them
+	if t.announce {
 		s.writing.Lock()
-		s.writeEvent(t, event{Event: "ports", Ports: ports})
+		s.writeEvent(t, event{Event: "started", Ports: process.Ports()})
 		s.writing.Unlock()
 	}
 	return func() *Answer {

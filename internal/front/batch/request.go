@@ -19,9 +19,9 @@ import (
 
 // A request is one line, understood. If it was not, its id is still there where it could be found.
 type request struct {
-	id, cancel    json.RawMessage
-	job           jail.Job
-	close, stream bool
+	id, cancel              json.RawMessage
+	job                     jail.Job
+	close, stream, announce bool
 }
 
 // runsAProgram is false of a request that takes no time to speak of.
@@ -32,7 +32,7 @@ const maxMembers = 4096
 
 var fieldNames = [...]string{"id", "command", "code", "language", "stdin", "stdin_base64", "env", "files",
 	"files_base64", "labels", "limits", "session", "close", "workdir", "executable", "fetch", "diff", "stream", "cancel",
-	"background", "fork"}
+	"background", "fork", "announce"}
 
 func parseRequest(l line) (r request, err error) {
 	fields, err := splitObject(l.text)
@@ -139,6 +139,8 @@ func (r *request) set(name string, value json.RawMessage) (err error) {
 		return unmarshal(value, &r.close, "true or false")
 	case "stream":
 		return unmarshal(value, &r.stream, "true or false")
+	case "announce":
+		return unmarshal(value, &r.announce, "true or false")
 	case "background":
 		return unmarshal(value, &job.Background, "true or false")
 	case "diff":

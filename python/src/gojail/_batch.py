@@ -16,40 +16,34 @@ import _thread
 import itertools
 import json
 import os
-import threading
+import time
 import weakref
 from collections.abc import Callable
 from concurrent.futures import CancelledError
 from contextlib import suppress
+from functools import partial
 from queue import SimpleQueue
-from typing import Any, NamedTuple
+from typing import Any
 
 from ._command import Command
 from ._errors import Error
+from ._pending import Answered, Clear, Kill, Lane, Pending
 from ._process import Process
 from ._promise import Promise
-from ._request import Request, line_of
-from ._result import Result
+from ._request import Request
 
 CLOSED = "the pool or session is closed"
-
-
-class _Queued(NamedTuple):
-    number: int
-    line: bytes
-    id: Any
-    future: Promise[Result]
 
 
 class Batch:
     """It has no process until the first request. In a forked child it refuses requests, and closing waits for none."""
 
     def __init__(self, command: Command, ahead: int) -> None:
-        """At most `ahead` requests are sent and unanswered. The rest can still be cancelled."""
         self._command = command
         self._pid = os.getpid()
         self._numbers = itertools.count()
-        self._requests: SimpleQueue[object] = SimpleQueue()  # Anything but a _Queued ends the input.
+        self._lane = Lane(ahead)
+        self._requests: SimpleQueue[object] = SimpleQueue()  # What the writer does not know ends the input.
         self._kill: SimpleQueue[object] = SimpleQueue()
         self._started: Promise[None] = Promise()
         self._ended: Promise[None] = Promise()
@@ -57,8 +51,8 @@ class Batch:
         self.closed = False
         # Only the three threads change these.
         self._threads: set[int] = set()
-        self._room = threading.Semaphore(ahead)
-        self._sent: dict[int, _Queued] = {}
+        self._blocked: set[Lane] = set()  # those with requests waiting
+        self._sent: dict[int, Pending] = {}
         self._failure = ""  # why no more can be sent
 
     @property
@@ -69,18 +63,41 @@ class Batch:
         """Ends the batch when its owner is collected. The callback is C, so it cannot be interrupted."""
         self._owner = weakref.ref(owner, self._kill.put if cancel else self._requests.put)
 
-    def submit(self, request: Request) -> Promise[Result]:
+    def submit_after(self, owner: object, request: Request, lane: Lane) -> weakref.ref[object]:
+        """Sends a request when its owner is collected, if the reference is still there. The callback is C too."""
+        return weakref.ref(owner, partial(self._requests.put, self._pending(request, lane)))
+
+    def _pending(self, request: Request, lane: Lane | None) -> Pending:
+        return Pending(request, next(self._numbers), lane, self._requests.put)
+
+    def submit(self, request: Request, lane: Lane | None = None) -> Pending:
         if self.inherited and not self.closed:
             raise Error("this session belongs to the parent process: start a new one after a fork")
-        number = next(self._numbers)
-        queued = _Queued(number, line_of(request, number), request.get("id"), Promise())
-        if not self._refusal:
-            self._start()
-            self._requests.put(queued)
-        # The keeper empties the queue after it has set the failure. What comes later is taken back here.
-        if self._refusal and queued.future.cancel():
-            raise Error(self._refusal)
-        return queued.future
+        pending = self._pending(request, lane or self._lane)
+        try:
+            if not self._refusal:
+                self._start()
+                self._requests.put(pending)
+            # The keeper empties the queue after it has set the failure. What comes later is taken back here.
+            if self._refusal and pending.cancel():
+                raise Error(self._refusal)
+        except BaseException:
+            pending.abandon()
+            raise
+        return pending
+
+    def clear(self, lane: Lane) -> None:
+        self._requests.put(Clear(lane))
+
+    @property
+    def in_callback(self) -> bool:
+        return _thread.get_ident() in self._threads and not self.inherited
+
+    def refuse_callback(self) -> None:
+        if self.in_callback:
+            raise Error(
+                "a callback cannot wait for a job of its own pool or session: use submit, or iterate over start"
+            )
 
     @property
     def _refusal(self) -> str:
@@ -131,8 +148,7 @@ class Batch:
             return False
         (self._kill if cancel else self._requests).put(None)
         never_started = self._started.cancel()
-        in_callback = _thread.get_ident() in self._threads
-        return not never_started and not in_callback
+        return not never_started and not self.in_callback
 
     def _keep(self) -> None:
         if not self._started.claim():
@@ -163,7 +179,6 @@ class Batch:
             account = process.wait()
             self._failure = self._failure or account
             self.end_input()
-            self._room.release()
             self._kill.put(None)
             for helper in helpers:
                 helper.result()
@@ -190,21 +205,45 @@ class Batch:
         process.cancel()
 
     def _write(self, process: Process) -> None:
-        while True:
-            queued = self._requests.get()
-            if not isinstance(queued, _Queued):
-                break
-            self._room.acquire()
-            if self._failure:
-                self._fail(queued)
-                break
-            if queued.future.set_running_or_notify_cancel():
-                self._sent[queued.number] = queued
-                process.send(queued.line)
-            else:
-                self._room.release()
-            del queued  # or its result would stay in memory while we wait
+        is_open = True
+        while not self._failure and (is_open or self._blocked):
+            is_open &= self._heed(self._requests.get(), process)
         process.end_input()
+
+    def _heed(self, message: object, process: Process) -> bool:
+        """Returns False for the end of the input."""
+        if isinstance(message, Pending) and message.lane:
+            message.lane.waiting.append(message)
+            self._advance(message.lane, process)
+        elif isinstance(message, Answered):
+            message.lane.room += 1
+            self._advance(message.lane, process)
+        elif isinstance(message, Kill):
+            self._send(self._pending({"cancel": message.pending.number}, None), process)
+        elif isinstance(message, Clear):
+            while message.lane.waiting:
+                self._fail(message.lane.waiting.popleft(), CLOSED)
+            self._blocked.discard(message.lane)
+            for pending in list(self._sent.values()):
+                if pending.lane is message.lane:
+                    self._heed(Kill(pending), process)
+        else:
+            return False
+        return True
+
+    def _advance(self, lane: Lane, process: Process) -> None:
+        while lane.waiting and lane.room > 0 and not self._failure:
+            pending = lane.waiting.popleft()
+            if self._send(pending, process):
+                lane.room -= pending.takes_room
+        (self._blocked.add if lane.waiting else self._blocked.discard)(lane)
+
+    def _send(self, pending: Pending, process: Process) -> bool:
+        if is_wanted := pending.set_running_or_notify_cancel():
+            self._sent[pending.number] = pending
+            line, pending.line = pending.line, b""
+            process.send(line)
+        return is_wanted
 
     def _read(self, process: Process) -> None:
         for line in process.lines():
@@ -215,23 +254,36 @@ class Batch:
                 process.cancel()
 
     def _answer(self, raw: dict[str, Any]) -> None:
-        number = raw["id"]
-        raw["id"] = self._sent[number].id
-        if line := raw.pop("line", None):  # The caller wrote no lines.
-            raw["message"] = raw.get("message", "").removeprefix(f"line {line}: ")
-        result = Result.from_json(raw)
-        queued = self._sent.pop(number)
-        self._room.release()
-        queued.future.set_result(result)
+        pending = self._sent[raw["id"]]
+        if "event" in raw:
+            return self._pass_on(raw, pending)
+        result = pending.read(raw)
+        del self._sent[pending.number]
+        if pending.lane and pending.takes_room:
+            self._requests.put(Answered(pending.lane))
+        if pending.failure:
+            return pending.set_exception(pending.failure)
+        return pending.set_result(result)
+
+    def _pass_on(self, event: dict[str, Any], pending: Pending) -> None:
+        output, feed = pending.hear(event), pending.feed
+        if output and feed:
+            # All answers come this way, and the loop may be waiting for another.
+            while feed.is_full and feed.is_read and len(self._sent) == 1 and not (self._blocked or self._refusal):
+                time.sleep(0.005)
+            feed.add(output)
 
     def _fail_the_rest(self) -> None:
         while self._sent:
-            self._sent.popitem()[1].future.set_exception(Error(self._failure))
+            self._sent.popitem()[1].set_exception(Error(self._failure))
+        for lane in self._blocked:
+            while lane.waiting:
+                self._fail(lane.waiting.popleft(), self._failure)
         while not self._requests.empty():
-            queued = self._requests.get()
-            if isinstance(queued, _Queued):
-                self._fail(queued)
+            pending = self._requests.get()
+            if isinstance(pending, Pending):
+                self._fail(pending, self._failure)
 
-    def _fail(self, unsent: _Queued) -> None:
-        if unsent.future.set_running_or_notify_cancel():
-            unsent.future.set_exception(Error(self._failure))
+    def _fail(self, unsent: Pending, why: str) -> None:
+        if unsent.set_running_or_notify_cancel():
+            unsent.set_exception(Error(why))

@@ -58,5 +58,6 @@ class _Call:
 
     def start(self) -> Future[Result]:
         future = self.batch.submit(self._request)
-        self.batch.end_input()
+        if "on_output" not in self._request:  # If that fails, the job has to be cancelled.
+            self.batch.end_input()
         return future

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import timedelta
 from os import PathLike
 from typing import TypedDict
+
+from ._output import Output
 
 
 class Limits(TypedDict, total=False):
@@ -22,6 +24,7 @@ class Limits(TypedDict, total=False):
 class _Shared(Limits, total=False):
     env: Mapping[str, str] | None
     labels: Mapping[str, str] | None
+    workdir: str | None
 
 
 class JobOptions(_Shared, total=False):
@@ -30,6 +33,11 @@ class JobOptions(_Shared, total=False):
     language: str | None
     stdin: str | bytes | None
     files: Mapping[str, str | bytes] | None
+    executable: str | Sequence[str] | None
+    fetch: str | Sequence[str] | None
+    diff: bool
+    background: bool
+    on_output: Callable[[Output], object] | None
 
 
 class Flags(_Shared, total=False):
@@ -46,10 +54,10 @@ class Flags(_Shared, total=False):
     tmpfs: str | Sequence[str] | None
     env_file: str | PathLike[str] | Sequence[str] | None
     output: str | PathLike[str] | None
-    workdir: str | None
     user: str | int | None
     allow_host: str | Sequence[str] | None
     add_host: str | Sequence[str] | None
+    publish: int | str | Sequence[int | str] | None
     allow_ech: bool
     upstream_proxy: str | None
     allow_syscall: str | Sequence[str] | None

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from ._batch import Batch
 from ._client import Client
 from ._command import Command
-from ._promise import Promise
+from ._pending import Pending
 from ._request import Job, Request, request_of
 from ._result import Result
 from ._window import Window, check_is_many
@@ -32,7 +32,7 @@ class Pool(Client):
         self._after_fork: dict[int, Batch] = {}  # by process, so that its threads agree on one without a lock
         super().__init__(Command.of({**flags, "jobs": self.jobs}), ahead=2 * self.jobs + 2)
 
-    def _submit(self, request: Request) -> Promise[Result]:
+    def _submit(self, request: Request) -> Pending:
         if self._batch.inherited and not self._batch.closed:
             self._batch = self._after_fork.setdefault(os.getpid(), self._new_batch())
         return self._batch.submit(request)

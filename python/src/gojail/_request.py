@@ -39,6 +39,10 @@ def request_of(job: Job, options: Mapping[str, Any], position: int | None = None
             request[name] = {**request.get(name, {}), **spelled}
         elif name == "command" and isinstance(value, (list, tuple)):
             request[name] = [spell(word) if isinstance(word, (bytes, os.PathLike)) else word for word in value]
+        elif name in ("fetch", "executable"):
+            request[name] = [spell(path) for path in (value if isinstance(value, (list, tuple, set)) else [value])]
+        elif name == "workdir" and isinstance(value, os.PathLike):
+            request[name] = spell(value)
         elif name == "stdin":
             _set_stdin(request, value)
         else:

@@ -31,7 +31,7 @@ class EnforcedBy:
 
 @dataclass(frozen=True)
 class File:
-    """A file that the program left in /tmp/out; the path is relative to that."""
+    """A file that the program left in /tmp/out, with its path relative to that; or one that was fetched."""
 
     path: str = ""
     size: int = 0
@@ -87,6 +87,9 @@ class Result:
     connections: list[Connection] = field(default_factory=list)
     denied_syscalls: list[str] = field(default_factory=list)
     raw: dict[str, Any] = field(default_factory=dict, compare=False)
+    new_changes: list[Change] = field(default_factory=list)
+    patches: dict[str, str] = field(default_factory=dict)
+    ports: dict[int, int] = field(default_factory=dict)
 
     @classmethod
     def from_json(cls, raw: dict[str, Any]) -> Result:
@@ -94,7 +97,9 @@ class Result:
         fields = {**_known(cls, raw), "raw": raw}
         for name, kind in ("usage", Usage), ("enforced_by", EnforcedBy):
             fields[name] = kind(**_known(kind, fields.get(name, {})))
-        for name, item_kind in ("files", File), ("changes", Change), ("connections", Connection):
+        fields["ports"] = {int(port): host for port, host in fields.get("ports", {}).items()}
+        lists = {"files": File, "changes": Change, "new_changes": Change, "connections": Connection}
+        for name, item_kind in lists.items():
             fields[name] = [item_kind(**_known(item_kind, item)) for item in fields.get(name, ())]
         return cls(**fields)
 
@@ -113,11 +118,13 @@ class Result:
         return b64decode(self.stderr_base64) or self.stderr.encode()
 
     def file(self, path: str) -> bytes:
-        """Returns the content of a file that the program left in /tmp/out."""
+        """Returns the content of a file that the program left in /tmp/out, or that was fetched."""
         for file in self.files:
             if path in (file.path, f"/tmp/out/{file.path}"):
                 return file.content
-        raise KeyError(f"{path} is not among the files from /tmp/out: {[file.path for file in self.files[:20]]}")
+        raise KeyError(
+            f"{path} is not among the files from /tmp/out or fetched: {[file.path for file in self.files[:20]]}"
+        )
 
     def explain(self) -> str:
         """Returns the end of stderr, what ended the run, and the hints: text for a person or a model."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Mapping
 
+from ._pending import Pending
 from ._promise import Promise
 from ._result import Result
 
@@ -23,16 +24,19 @@ class Window:
         self._size, self._ordered = size, ordered
         self._places: deque[Promise[Promise[Result]]] = deque()
         self._free: deque[Promise[Promise[Result]]] = deque()
-        self._jobs: set[Promise[Result]] = set()
+        self._jobs: set[Pending] = set()
         self.open = True  # more jobs may come
         self.added = 0
 
     def __enter__(self) -> Window:
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
         for job in self._jobs:
             job.cancel()
+        if failure is not GeneratorExit:  # A loop that breaks lets the started jobs finish.
+            for job in self._jobs:
+                job.abandon()
 
     def close(self, cause: Exception) -> None:
         """Takes no more jobs. If the source has failed, its error comes after the results so far."""
@@ -40,7 +44,7 @@ class Window:
         if not isinstance(cause, (StopIteration, StopAsyncIteration)):
             self._new_place().set_exception(cause)
 
-    def add(self, job: Promise[Result]) -> None:
+    def add(self, job: Pending) -> None:
         place = self._new_place()
         self._jobs.add(job)
         self.added += 1
@@ -63,7 +67,7 @@ class Window:
 
     def take(self) -> Result:
         job = self._places.popleft().result()
-        self._jobs.remove(job)
+        self._jobs.discard(job)
         return job.result()
 
     async def atake(self) -> Result:

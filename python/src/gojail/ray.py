@@ -88,6 +88,8 @@ def _request_of(job: Job, options: Mapping[str, Any], position: int) -> Request:
     request = request_of(job, options, position)
     if "session" in request:
         raise ValueError("a job on Ray may run on any worker, so it cannot name a session: use a Session in an actor")
+    if "on_output" in request:
+        raise ValueError("a job on Ray runs in another process, so it cannot have on_output: read its result's stdout")
     return request
 
 
