@@ -20,7 +20,7 @@ func TestBenchCommand(t *testing.T) {
 	buildOntoPath(t, "-ldflags=-s -w", ".")
 	for name, test := range map[string]func(*testing.T){
 		"every section": testBenchSections, "warm": testBenchWarm, "scaling": testBenchScaling, "broken peers": testBenchSkipsPeers,
-		"kept warm": testBenchKeptWarm, "refusals": testBenchRefusals, "Ctrl-C": testBenchInterrupted,
+		"kept warm": testBenchKeptWarm, "sessions": testBenchSessions, "refusals": testBenchRefusals, "Ctrl-C": testBenchInterrupted,
 	} {
 		t.Run(name, func(t *testing.T) {
 			scratch := t.TempDir()
@@ -163,5 +163,17 @@ func testBenchKeptWarm(t *testing.T) {
 	r := benchReport(t, "--only", "keep-warm", "-n", "4")
 	if k := r.KeptWarm; k == nil || k.Warm.Runs != 4 || k.Cold.Runs != 4 || k.WarmRatio <= 0 || !strings.Contains(r.Text(), "gojail --keep-warm") {
 		t.Errorf("got %+v, and skipped %v", k, r.Skipped)
+	}
+}
+func testBenchSessions(t *testing.T) {
+	testenv.Heavy(t)
+	r := benchReport(t, "--only", "sessions", "-n", "2")
+	if len(r.Sessions) != 4 {
+		t.Fatalf("got %+v, and skipped %v", r.Sessions, r.Skipped)
+	}
+	for _, c := range r.Sessions {
+		if c.Runs != 2 || c.Other.Runs != 2 || c.Ratio <= 0 || !strings.Contains(r.Text(), c.Name) {
+			t.Errorf("%+v", c)
+		}
 	}
 }

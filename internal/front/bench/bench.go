@@ -56,6 +56,7 @@ func sections() []section {
 		{"memory", (*session).measureMemory},
 		{"warm", (*session).measureWarm},
 		{"keep-warm", (*session).measureKeptWarm},
+		{"sessions", (*session).measureSessions},
 		{"scaling", (*session).measureScaling},
 	}
 }

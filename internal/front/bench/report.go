@@ -24,6 +24,7 @@ type Report struct {
 	Memory     []Memory     `json:"memory,omitempty"`
 	Warm       []Warm       `json:"warm,omitempty"`
 	KeptWarm   *KeptWarm    `json:"kept_warm,omitempty"`
+	Sessions   []Comparison `json:"sessions,omitempty"`
 	Scaling    []Scaling    `json:"scaling,omitempty"`
 	Skipped    []Skipped    `json:"skipped,omitempty"`
 }
@@ -100,6 +101,15 @@ type KeptWarm struct {
 
 	ColdRatio float64 `json:"cold_ratio"` // of the medians, over Bare's
 	WarmRatio float64 `json:"warm_ratio"`
+}
+
+// A Comparison is of two things that were timed in one race.
+type Comparison struct {
+	Name string `json:"name"`
+	Times
+	Against string  `json:"against"`
+	Other   Times   `json:"other"`
+	Ratio   float64 `json:"ratio"` // of the medians
 }
 
 // Scaling is the rate of whole batches of warm jobs that may use so many processors.
