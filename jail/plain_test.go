@@ -119,6 +119,9 @@ func TestProgramsReadTheJailsOwnSize(t *testing.T) {
 same([read("/sys/fs/cgroup/" + name) for name in ("memory.max", "memory/memory.limit_in_bytes", "cpu.max", "cpu/cpu.cfs_quota_us")],
      [f"{%[1]d << 20}\n", f"{%[1]d << 20}\n", "%[2]d 100000\n", "%[2]d\n"])
 same(read("/proc/meminfo").split()[:3], ["MemTotal:", f"{%[1]d << 10}", "kB"])
+for _, controllers, path in (line.split(":", 2) for line in read("/proc/self/cgroup").splitlines()):
+    if controllers in ("memory", "") and "gojail-" in path:
+        same(read(f"/sys/fs/cgroup/{controllers}{path}/memory.max"), f"{%[1]d << 20}\n")
 for name in "/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/new", "/proc/meminfo":
     refused((EROFS, EACCES), open, name, "w")
 `

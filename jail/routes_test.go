@@ -23,11 +23,12 @@ const (
 	coldRoute    route = "cold"
 	warmRoute    route = "warm"
 	sessionRoute route = "session"
+	stepRoute    route = "step" // a command in a session, which is a fork of its init
 	gvisorRoute  route = "gvisor"
 	shippedRoute route = "shipped" // the built command, which forks its init before the Go runtime starts
 )
 
-var everyRoute = []route{coldRoute, warmRoute, sessionRoute, gvisorRoute, shippedRoute}
+var everyRoute = []route{coldRoute, warmRoute, sessionRoute, stepRoute, gvisorRoute, shippedRoute}
 
 // inTurn runs a test on all routes but the exceptions, one after another.
 func inTurn(t *testing.T, test func(t *testing.T, via route), exceptions ...route) {
@@ -105,6 +106,15 @@ func (via route) connect(t *testing.T, spec jail.Spec) func(code string) ending 
 		flags, err := flagsFor(spec, t.TempDir())
 		testenv.Check(t, err)
 		run = func(code string) (jail.Result, error) { return evalCommand(t.Context(), binary, flags, code) }
+	case stepRoute:
+		run = func(code string) (jail.Result, error) {
+			session, err := jail.NewSession(t.Context(), spec)
+			if err != nil {
+				return jail.ResultOf(err), err
+			}
+			defer session.Close()
+			return session.Run(t.Context(), jail.Job{Command: []string{"python3", "/tmp/main.py"}, Files: map[string][]byte{"main.py": []byte(code)}})
+		}
 	case warmRoute, sessionRoute:
 		pool, job := openPool(t, spec, jail.PoolOptions{Jobs: 1}), jail.Job{Session: "probe"}
 		if via == warmRoute {

@@ -24,7 +24,9 @@ func stopDuringAStep(t *testing.T, isolation string, timeout time.Duration, rest
 		session := openSession(t, jail.Spec{Isolation: isolation, Volumes: volume(os.Getenv("SIGNALS"), "/signals", "")})
 		fmt.Println("starting")
 		step := jail.Job{Code: "import os, time\nwhile not os.path.exists('/signals/go'): time.sleep(.01)\n" + rest}
-		step.Limits.Timeout = timeout
+		if step.Limits.Timeout = timeout; strings.HasSuffix(t.Name(), "command") {
+			step.Command, step.Code = []string{"python3", "-c", step.Code}, ""
+		}
 		result := submit(t, session, step)
 		fmt.Printf("%s %q, then %s.\n", result.Status, result.Stdout, submit(t, session, jail.Job{Code: "globals().get('kept', 0)"}).Value)
 		return nil
@@ -57,7 +59,11 @@ print("late", flush=True)`, timeout.Seconds()*1.5)
 		for name, c := range map[string]struct{ code, want string }{
 			"too long": {late, `timeout "", then 0.`},
 			"in time":  {"print('done')", `exited "done\n", then 42.`},
+			"command":  {late, `timeout "", then 42.`},
 		} {
+			if name == "command" && isolation == "gvisor" {
+				continue
+			}
 			t.Run(isolation+" "+name, func(t *testing.T) {
 				resume := stopDuringAStep(t, isolation, timeout, c.code)
 				if resume == nil {

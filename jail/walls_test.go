@@ -26,7 +26,9 @@ func TestWallNamespaces(t *testing.T) {
 		fmt.Fprintf(&code, "assert os.readlink('/proc/self/ns/%s') != %q, %[1]q\n", kind, host)
 	}
 	probeEachRoute(t, jail.Spec{}, code.String()+`
-same({line.split(":", 2)[2] for line in read("/proc/self/cgroup").splitlines()}, {"/"})
+import re
+for line in read("/proc/self/cgroup").splitlines():  # a step's lies beneath its session's
+    assert re.fullmatch(r"/|(/gojail-[0-9a-f]{16}){2}", line.split(":", 2)[2]), line
 `, gvisorRoute) // whose kernel is not the host's
 }
 

@@ -7,6 +7,9 @@ import (
 
 // Programs size their pools and heaps by these files, and would run into the limits if they saw the host's.
 
+// SizesDir has most of them.
+const SizesDir = cgroupDir
+
 const (
 	cgroupDir  = "/sys/fs/cgroup"
 	memoryInfo = cgroupDir + "/.meminfo" // covers the kernel's

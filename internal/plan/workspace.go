@@ -75,6 +75,9 @@ func (p *Planner) Workspace(first *Job) (_ *Workspace, err error) {
 		box = *own
 		p.reachVolumes(&box)
 	}
+	if root, isPossible := box.Root.Resizable(); isPossible && p.Isolation.Native { // for the names of its steps' cgroups
+		box.Root = root
+	}
 	box.Lasting, box.Pauses, box.Channel = p.Isolation.Native, true, !p.Isolation.Native
 	w.Box = &box
 	return w, nil

@@ -152,7 +152,7 @@ func (r *Run) concludeOutOfMemory() {
 	peak := r.Result.Usage.PeakMemoryBytes
 	if whole := r.planner.Spec.Limits.Memory; r.plan.Box.Lasting && (limit == whole || peak < limit/2) {
 		r.Result.Message = "out of memory: the session passed its " + units.FormatSize(whole) + " limit"
-		r.Result.Hint("its files and all its processes count together: remove or end some, or raise it with --memory %s",
+		r.Result.Hint("its files and all its processes count together: remove some with rm, end some, or raise it with --memory %s",
 			units.FlagSize(2*whole))
 		return
 	}

@@ -11,6 +11,7 @@ func mutations() []mutation {
 		wait      = "internal/sandbox/namespaces/wait.go"
 		sources   = "internal/sandbox/namespaces/sources.go"
 		spawn     = "internal/sandbox/namespaces/spawn.go"
+		session   = "internal/sandbox/namespaces/session.go"
 		takeover  = "internal/sandbox/pid1/takeover.go"
 		reap      = "internal/sandbox/pid1/reap.go"
 		cgroup    = "internal/sandbox/cgroup/group.go"
@@ -116,6 +117,16 @@ func mutations() []mutation {
 			" && p.planner.PythonIsTheHosts()", "").once(),
 		without("step's deadline", "TestStepsTimeoutHoldsWhileTheSupervisorIsStopped", reap,
 			"call(sysKill, everyone, sigStop").once(),
+		replace("limits of a whole session", "TestWorkspaceLimitsBoundAllStepsTogether", session,
+			"cgroups.Create(limits)", "cgroups.Create(cgroup.Limits{})").once(),
+		replace("written files count", "TestWorkspaceOutlivesAFullMemory", session,
+			"s == nil || !s.group.Has(cgroup.Memory)", "true").once(),
+		replace("files with the jail's rights", "TestWorkspaceLendsNoneOfRootsRights", "internal/sandbox/harvest/owner.go",
+			"if o == nil {", "if true {").once(),
+		replace("no link out of a session", "TestWorkspaceLinksNeverLeadToTheHost", "internal/sandbox/harvest/entry.go",
+			"unix.O_NOFOLLOW | unix.O_CLOEXEC,\n\t\tResolve:", "unix.O_CLOEXEC, //").once(),
+		replace("no .git in a patch", "TestWorkspacePatchLeavesGitAloneAndIsBounded", "internal/sandbox/harvest/patch.go",
+			`path.Base(name), ".git"`, `path.Base(name), ""`).once(),
 		replace("output limit", "TestLimitOutput", "internal/run/streams.go", "transcript.Length > limit", "false"),
 	}
 }

@@ -149,11 +149,15 @@ func TestKillsAtRandomInstants(t *testing.T) {
 		harness.WantExit(t, cmd, -1)
 		harness.AwaitNoProcesses(t)
 	}
+	awaitSweep(t)
+	if listing, err := harness.Command(t, "audit", "-n", "1").Output(); err != nil || !strings.Contains(string(listing), "exited") {
+		t.Errorf("the audit log did not get the last run: %s, %v", listing, err)
+	}
+}
+
+func awaitSweep(t *testing.T) {
 	testenv.Eventually(t, "the next run to remove the cgroups", func() bool {
 		testenv.Check(t, harness.Command(t, "--", "true").Run())
 		return len(harness.AbandonedCgroups()) == 0
 	})
-	if listing, err := harness.Command(t, "audit", "-n", "1").Output(); err != nil || !strings.Contains(string(listing), "exited") {
-		t.Errorf("the audit log did not get the last run: %s, %v", listing, err)
-	}
 }

@@ -47,6 +47,12 @@ func TestSystemd(t *testing.T) {
 		}
 		login.wantSkeleton(t)
 		login.wantKeptWarm(t)
+		const steps = `gojail --session s --timeout 0 -m 48m -- sh -c 'echo kept > a'
+			gojail --session s -- sh -c 'head -c 60M /dev/zero > b' 2> /dev/null || echo $?
+			gojail --session s --close -- sh -c 'rm b; cat a'; sleep 2; find /sys/fs/cgroup -name 'gojail-*'`
+		if got := login.must(t, steps); got != "137\nkept" {
+			t.Errorf("a session's steps: %q", got)
+		}
 	})
 	t.Run("a desktop's terminal", func(t *testing.T) {
 		desktop.wantLimits(t, "")

@@ -1,6 +1,8 @@
 package cgroup
 
 import (
+	"path"
+	"strconv"
 	"strings"
 	"time"
 
@@ -34,6 +36,35 @@ func (g *Group) SpareTheRest() error {
 	return sysfile.Write(g.dir(Memory), "memory.oom.group", "0")
 }
 
+// Names are those of its directories that programs look for.
+func (g *Group) Names() (names []string) {
+	for _, dir := range g.dirs {
+		if dir.has&(Memory|CPU) != 0 {
+			names = append(names, path.Base(dir.path))
+		}
+	}
+	return names
+}
+
+// MemoryLimit is the present one.
+func (g *Group) MemoryLimit() int64 { return g.limits.Memory }
+
+// MemoryInUse has the cache of files in it.
+func (g *Group) MemoryInUse() int64 {
+	return g.number(Memory, g.pick("memory.usage_in_bytes", "memory.current"), "")
+}
+
+// MoveMemoryLimit raises or lowers it, if the kernel agrees.
+func (g *Group) MoveMemoryLimit(limit int64) {
+	dir := g.dir(Memory)
+	if g.version == 1 && limit > g.limits.Memory { // this may never be the lower of the two
+		_ = sysfile.Write(dir, "memory.memsw.limit_in_bytes", strconv.FormatInt(limit, 10))
+	}
+	if limit != g.limits.Memory && g.limitMemory(dir, limit) == nil {
+		g.limits.Memory = limit
+	}
+}
+
 type counts struct {
 	cpu                    time.Duration
 	memory, peak, refusals int64
@@ -47,7 +78,6 @@ func (g *Group) Recycle() {
 	}
 	g.earlier = counts{}
 	g.earlier = counts{
-		cpu: g.CPUTime(), peak: g.PeakMemory(), refusals: g.RefusedForks(),
-		memory: g.number(Memory, g.pick("memory.usage_in_bytes", "memory.current"), ""),
+		cpu: g.CPUTime(), peak: g.PeakMemory(), refusals: g.RefusedForks(), memory: g.MemoryInUse(),
 	}
 }

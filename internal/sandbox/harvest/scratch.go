@@ -52,6 +52,27 @@ func (s Scratch) Rewrite(file rootfs.Mount) error {
 	return err
 }
 
+// LinkSizes makes each name in rootfs.SizesDir lead to that again, where the root is Resizable.
+func (f *Files) LinkSizes(names []string) {
+	f.inSizes(names, func(dir int, name string) error { return unix.Symlinkat(".", dir, name) })
+}
+
+// UnlinkSizes undoes it.
+func (f *Files) UnlinkSizes(names []string) {
+	f.inSizes(names, func(dir int, name string) error { return unix.Unlinkat(dir, name, 0) })
+}
+
+func (f *Files) inSizes(names []string, change func(dir int, name string) error) {
+	if m := f.find(rootfs.Tmpfs, rootfs.SizesDir); m.FD >= 0 && !m.Writable && len(names) > 0 {
+		_ = f.Owner.act(func() error {
+			for _, name := range names {
+				_ = change(m.FD, name) // a program can do without
+			}
+			return nil
+		})
+	}
+}
+
 // IsFull reports whether a mount has no block or no inode left.
 func (s Scratch) IsFull(m rootfs.Mount) bool {
 	var fs unix.Statfs_t

@@ -28,6 +28,7 @@ type session struct {
 	idle         *cgroup.Group // recycled, with the plan's limits; or nil
 	foreground   *process
 	nextMark     int64
+	hasRunOut    bool        // of memory, since the last process was forked
 	refusedForks int64       // of the group, as far as a process has been told
 	guard        *time.Timer // see checkMemory; nil while there is nothing to watch
 }
@@ -38,7 +39,9 @@ func newSession(b *box) *session {
 
 // createGroup comes once init is at work on the mounts.
 func (s *session) createGroup() error {
-	group, err := s.box.backend.cgroups.Create(groupLimits(s.box.plan.Limits))
+	limits := groupLimits(s.box.plan.Limits)
+	limits.Memory = withoutHeadroom(limits.Memory)
+	group, err := s.box.backend.cgroups.Create(limits)
 	if err == nil {
 		s.group = group
 		s.steps, err = group.Subdivide()
@@ -65,12 +68,16 @@ func (s *session) fork(ctx context.Context, limits sandbox.Limits) (_ *process, 
 	}
 	b.mutex.Lock()
 	defer b.mutex.Unlock()
+	s.lendHeadroom()
 	group := s.idle
 	if group != nil && groupLimits(limits) == groupLimits(b.plan.Limits) {
 		s.idle = nil
 	} else if group, err = s.steps.Create(groupLimits(limits)); err != nil {
 		p.control.Close()
 		return nil, &sandbox.StepError{Step: sandbox.StepCreateCgroup, Err: err}
+	} else {
+		// Only init has a cgroup namespace of its own, so a program looks for its sizes beneath these names.
+		b.Files().LinkSizes(append(s.group.Names(), group.Names()...))
 	}
 	p.group, p.mark, p.earlier = group, s.nextMark, b.attempts()
 	s.nextMark = max(s.nextMark-partsPerProcess, 0)
@@ -180,7 +187,9 @@ func (s *session) release(p *process) (isKept bool) {
 		s.foreground = nil
 	}
 	isUsual := !p.walls.Plan.Channel && groupLimits(p.limits) == groupLimits(s.box.plan.Limits)
-	if s.idle != nil || !isUsual || p.killedFor != 0 || p.group.OOMKilled() {
+	hasRunOut := p.group.OOMKilled()
+	if s.hasRunOut = s.hasRunOut || hasRunOut; s.idle != nil || !isUsual || p.killedFor != 0 || hasRunOut {
+		s.box.Files().UnlinkSizes(p.group.Names())
 		return false
 	}
 	p.group.Recycle()

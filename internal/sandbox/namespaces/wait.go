@@ -118,6 +118,7 @@ func (p *process) usage(withCauses bool) sandbox.Usage {
 	usage.HitPidsLimit = withCauses && p.group.RefusedForks() > 0
 	if s := p.box.session; s != nil && withCauses {
 		refused := s.group.RefusedForks()
+		s.hasRunOut = s.hasRunOut || usage.OutOfMemory
 		usage.HitPidsLimit, s.refusedForks = usage.HitPidsLimit || refused > s.refusedForks, refused
 	}
 	if withCauses || p.box.plan.ProxyPort != 0 {

@@ -20,6 +20,7 @@ type Answer struct {
 	Stdout, Stderr  string
 	StdoutTruncated bool `json:"stdout_truncated"`
 	Warnings        []string
+	Ports           map[int]int
 }
 
 // A Request is a line for `gojail batch`.

@@ -84,11 +84,13 @@ func (k *Keeper) AwaitWarm(python ...string) {
 }
 
 // Helpers lists those that are alive.
-func (k *Keeper) Helpers() []int {
+func (k *Keeper) Helpers() []int { return helpersOf("gojail-warm", k.owner) }
+
+func helpersOf(kind, owner string) []int {
 	return slices.DeleteFunc(Descendants(os.Getpid()), func(pid int) bool {
 		name, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/cmdline")
 		environment, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/environ")
-		return string(name) != "gojail-warm\x00" || !strings.Contains(string(environment), k.owner+"\x00")
+		return string(name) != kind+"\x00" || !strings.Contains(string(environment), owner+"\x00")
 	})
 }
 

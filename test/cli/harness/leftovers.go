@@ -38,7 +38,7 @@ func enterOwnCgroups() (leave func()) {
 	return func() {
 		for _, dir := range ownCgroups {
 			_ = enter(filepath.Dir(dir))
-			for _, left := range append(jailCgroupsIn(dir), dir) {
+			for _, left := range slices.Backward(append([]string{dir}, jailCgroupsIn(dir)...)) {
 				// A process that was told to end, such as tmux, may not have yet.
 				for tries := 0; unix.Rmdir(left) == unix.EBUSY && tries < 100; tries++ {
 					time.Sleep(50 * time.Millisecond)
