@@ -117,3 +117,28 @@ func ExampleSession() {
 		fmt.Println(result.Value) // 3, then 10
 	}
 }
+
+func ExampleSession_Fork() {
+	ctx := context.Background()
+	session, err := jail.NewSession(ctx, jail.Spec{})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer session.Close()
+	_ = session.WriteFile(ctx, "plan.txt", []byte("first draft\n"))
+
+	attempt, err := session.Fork(ctx)
+	if err != nil {
+		fmt.Println(err)
+		return
+	}
+	defer attempt.Close()
+	_, _ = attempt.Run(ctx, jail.Job{Command: []string{"sed", "-i", "s/first/second/", "plan.txt"}})
+
+	kept, _ := session.ReadFile(ctx, "plan.txt")
+	tried, _ := attempt.ReadFile(ctx, "plan.txt")
+	fmt.Printf("%s%s", kept, tried)
+	// Output:
+	// first draft
+	// second draft
+}

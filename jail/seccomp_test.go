@@ -18,7 +18,7 @@ refused((EPERM,), syscall, %d, -1)
 }
 
 func TestTraceNamesDeniedCallsAndStillDeniesThem(t *testing.T) {
-	onEachRoute(t, func(t *testing.T, via route) {
+	onEveryRoute(t, func(t *testing.T, via route) {
 		result := via.probe(t, jail.Spec{Seccomp: jail.Seccomp{TraceDenied: true}}, fmt.Sprintf(`
 for _ in range(3):
     refused((EPERM,), syscall, %d, 0)

@@ -1,10 +1,12 @@
 package jail_test
 
 import (
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -81,7 +83,7 @@ func TestWorkspaceRefusesBadPathsAndLivesOn(t *testing.T) {
 func TestWorkspaceLinksNeverLeadToTheHost(t *testing.T) {
 	t.Parallel()
 	host := testenv.Tree(t, map[string]string{"secret": "the host's", "shared/": ""})
-	testenv.Check(t, os.Chmod(host+"/secret", 0o666))
+	testenv.Check(t, errors.Join(os.Chmod(host+"/secret", 0o666), os.Chmod(host, 0o777), os.Chmod(filepath.Dir(host), 0o755)))
 	before := testenv.Content(t, host, "secret")
 	session := openWorkspace(t, jail.Spec{Volumes: volume(host+"/shared", "/work", jail.ReadWrite), Dir: "/work"})
 	wantPrinted(t, session, "ln -s "+host+" absolute; ln -s .. up; ln -s /proc/self/root"+host+" magic; ln -s ../secret last; mkdir flip", "")
@@ -102,13 +104,16 @@ func TestWorkspaceLendsNoneOfRootsRights(t *testing.T) {
 	if os.Geteuid() != 0 {
 		t.Skip("only root can read what its jail cannot")
 	}
-	dir := testenv.Tree(t, map[string]string{"secret": "another user's"})
-	testenv.Check(t, os.Chown(dir+"/secret", 60998, 60998))
-	testenv.Check(t, os.Chmod(dir+"/secret", 0o600))
-	session := openWorkspace(t, inCopyOf(dir))
-	wantEnd(t, submit(t, session, step("cat secret")), jail.StatusExited, 1)
-	if content, err := session.ReadFile(t.Context(), "secret"); err == nil {
-		t.Errorf("it was fetched: %s", content)
+	dir := testenv.Tree(t, map[string]string{"secret": "another user's", "locked": "root's"})
+	testenv.Check(t, errors.Join(os.Chown(dir+"/secret", 60998, 60998), os.Chmod(dir+"/secret", 0o600), os.Chmod(dir+"/locked", 0)))
+	spec := inCopyOf(dir)
+	spec.Volumes = append(spec.Volumes, jail.Volume{Host: dir, Jail: "/data"})
+	session := openWorkspace(t, spec)
+	for _, name := range []string{"/work/secret", "/data/secret", "/data/locked"} {
+		wantEnd(t, submit(t, session, step("cat "+name)), jail.StatusExited, 1)
+		if content, err := session.ReadFile(t.Context(), name); err == nil {
+			t.Errorf("%s was fetched: %s", name, content)
+		}
 	}
 	submit(t, session, step("rm -f secret"))
 	if patches, _ := session.Diff(t.Context()); strings.Contains(patches["/work"], "another") {
@@ -182,7 +187,7 @@ func TestWorkspacePatchesAndForksReproduceRandomWork(t *testing.T) {
 func TestWorkspacePatchLeavesGitAloneAndIsBounded(t *testing.T) {
 	t.Parallel()
 	spec := inCopyOf(testenv.Tree(t, map[string]string{".git/config": "", "sub/.git/config": "", "same": "same"}))
-	spec.Command, spec.Diff = shell("echo x > .git/config; mkdir -p new/.GIT; echo x > new/.GIT/hook; rm -r sub; touch same; echo x > a"), true
+	spec.Command, spec.Diff = shell("echo x > .git/config; mkdir -p new/.GIT; echo x > new/.GIT/hook; rm -r sub || :; touch same; echo x > a"), true
 	if patch := mustRun(t, spec).Patches["/work"]; strings.Count(patch, "diff --git") != 1 || !strings.Contains(patch, "+++ b/a\n") {
 		t.Errorf("got\n%s", patch)
 	}

@@ -27,7 +27,7 @@ func (t *tools) showChanges(ctx context.Context, in fileInput) page {
 		if !path.IsAbs(only) {
 			only = path.Join(t.workdir, only)
 		}
-		p := pageOfChanges(changesBeneath(only, result.Patches))
+		p := pageOfChanges(changesBeneath(only, result.Patches), cacheOf(only) == "")
 		isEmpty := !slices.ContainsFunc(slices.Collect(maps.Values(result.Patches)), func(patch string) bool { return patch != "" })
 		isInDoubt := slices.ContainsFunc(call.warnings, func(warning string) bool { return !run.IsStanding(warning) })
 		if t.patch == nil || isEmpty && isInDoubt { // a mistyped or lost session must not cost the last patch
@@ -59,13 +59,25 @@ func changesBeneath(only string, patches map[string]string) (changes []change) {
 	return changes
 }
 
-func pageOfChanges(changes []change) page {
+func pageOfChanges(changes []change, foldsCaches bool) page {
 	if len(changes) == 0 {
 		return page{heading: "no file is changed"}
 	}
 	var diffs, list strings.Builder
 	room, unlisted, volume := maxPage-maxList, 0, ""
+	notShown := func(format string, args ...any) {
+		if line := lineOf("not shown: "+format, args...); list.Len()+len(line) > maxList {
+			unlisted++
+		} else {
+			list.WriteString(line)
+		}
+	}
+	cached := map[string]int{}
 	for _, c := range changes {
+		if cache := cacheOf(c.Name); cache != "" && foldsCaches {
+			cached[cache]++
+			continue
+		}
 		text, why := withNewlines(c.Text), "binary"
 		if len(changes) == 1 {
 			text, _ = excerpt(text, room-maxSentence)
@@ -80,12 +92,10 @@ func pageOfChanges(changes []change) page {
 		} else if !c.IsBinary {
 			why = "a diff of " + units.FormatSize(int64(len(c.Text))) + ": give its path to see it"
 		}
-		line := fmt.Sprintf("not shown: %s %s (%s)\n", c.Kind, printable.Line(c.Name), why)
-		if list.Len()+len(line) > maxList {
-			unlisted++
-		} else {
-			list.WriteString(line)
-		}
+		notShown("%s %s (%s)", c.Kind, c.Name, why)
+	}
+	for _, cache := range slices.Sorted(maps.Keys(cached)) {
+		notShown("%d in %s (a tool's own: remove it to keep it out of the patch)", cached[cache], cache)
 	}
 	if unlisted > 0 {
 		fmt.Fprintf(&list, "not shown: %d more\n", unlisted)

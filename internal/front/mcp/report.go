@@ -66,7 +66,7 @@ func newReport(result outcome) (r report, images []mcp.Content) {
 		SessionLost: result.SessionLost, Usage: result.Usage, BackgroundID: result.backgroundID, isStep: result.isStep,
 	}
 	if result.isStep {
-		result.Changes = result.NewChanges
+		result.Changes = foldCaches(result.NewChanges)
 	}
 	if result.backgroundID != 0 && len(result.Ports) > 0 { // nothing else listens for long
 		r.Ports = map[string]int{}

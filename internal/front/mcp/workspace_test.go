@@ -182,6 +182,20 @@ func TestAnEditIsNotLostAmongABuildsFiles(t *testing.T) {
 	c.want(succeeds, "show_changes", at("gone"), "deleted file", "-x")
 }
 
+func TestACacheTakesOneLine(t *testing.T) {
+	c, _ := inRepository(t, nil)
+	for _, kind := range []string{"added", "modified"} {
+		r := c.want(succeeds, "run_command", sh("mkdir -p .pytest_cache/v; cd .pytest_cache; echo cached | tee -a a v/b"), kind+" /work/.pytest_cache\n")
+		if len(r.Changes) != 1 {
+			t.Errorf("got %s", r.text)
+		}
+	}
+	if r := c.want(succeeds, "show_changes", object{"session": "s"}, "2 in /work/.pytest_cache"); strings.Contains(r.text, "+cached") {
+		t.Errorf("got %s", r.text)
+	}
+	c.want(succeeds, "show_changes", at(".pytest_cache/v"), "+cached")
+}
+
 func TestBackgroundSteps(t *testing.T) {
 	c := connect(t, "--jobs", "1", "-p", "8000")
 	session, waiting := object{"session": "s"}, object{"session": "s", "wait_seconds": maxWait.Seconds()}

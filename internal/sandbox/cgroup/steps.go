@@ -6,10 +6,12 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/gojail/gojail/internal/sysfile"
 )
 
-// Subdivide makes a group the parent of others, which it bounds together. It must have no process of its own.
+// Subdivide makes a group the parent of others, which it bounds together. Any process of its own must be ending.
 func (g *Group) Subdivide() (*Parent, error) {
 	p := &Parent{Version: g.version, bandwidth: g.limits.CPUs}
 	for _, dir := range g.dirs {
@@ -25,6 +27,13 @@ func (g *Group) Subdivide() (*Parent, error) {
 		return nil, err
 	}
 	controllers := (p.Controllers() & Limiting).names()
+	// With a process there, some controllers would make it the root of threaded groups instead.
+	for attempt := 0; g.number(Accounting, "cgroup.events", "populated ") != 0; attempt++ {
+		if attempt == 600 {
+			return nil, unix.EBUSY
+		}
+		pause(time.Duration(attempt+1) * 50 * time.Microsecond)
+	}
 	return p, sysfile.Write(g.dirs[0].fd, "cgroup.subtree_control", "+"+strings.Join(controllers, " +"))
 }
 

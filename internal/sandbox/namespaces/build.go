@@ -54,8 +54,13 @@ func (b *box) begin(ctx context.Context) error {
 		passed = append(passed, requests)
 	}
 	// On v2, joining a cgroup can take milliseconds, and being born in one takes none.
-	p.isBornInGroup = backend.cgroups.TakesClones() && b.session == nil
-	if p.isBornInGroup {
+	p.isBornInGroup = backend.cgroups.TakesClones()
+	if p.isBornInGroup && b.session != nil {
+		if err := b.session.createGroup(); err != nil {
+			return err
+		}
+		passed = append(passed, b.session.group.CloneTarget())
+	} else if p.isBornInGroup {
 		if err := p.createGroup(); err != nil {
 			return err
 		}
@@ -105,7 +110,7 @@ func (b *box) complete(stdin int) (err error) {
 		return p.confine(nil, ready)
 	}
 	p.control.Report(pid1.Ready, ready()...)
-	if err := p.control.Send(); err != nil {
+	if err := p.control.Send(); err != nil || p.isBornInGroup {
 		return err
 	}
 	return b.session.createGroup()
@@ -164,8 +169,10 @@ func (b *box) writeFork() {
 	if b.plan.Lasting { // for its later processes, whose /proc is read-only
 		inherit()
 	}
+	shareRoot, adoptRoot := b.rootCgroupsAtSession()
 	s.Step("start the program's process", "") // as the caller, who alone may put it in the cgroup
 	s.ForkInto(group, func() {
+		shareRoot()
 		inherit()
 		b.becomeUser() // before the mounts, whose files need an owner
 		s.Call(pid1.Next)
@@ -173,6 +180,7 @@ func (b *box) writeFork() {
 		if b.plan.Lasting { // for them too, since they have no capability
 			createCgroupNamespace(s)
 		}
+		adoptRoot(program)
 		b.becomeUser()
 		children := b.confineInit(b.into(&p.pidfd, program))
 		s.CloseAllBut(children, p.walls.Deadline, b.initConfined, max(requests, pid1.Control))
@@ -203,6 +211,12 @@ func (b *box) initFilter() []unix.SockFilter {
 		return b.plan.Nesting.Program()
 	case b.plan.Lasting && b.plan.Profile: // which may deny what init needs, and allow anything
 		return []unix.SockFilter{{Code: unix.BPF_RET | unix.BPF_K, K: unix.SECCOMP_RET_ALLOW}}
+	case b.plan.Lasting && b.plan.Trace: // whose filter refuses a further listener, and each step needs its own
+		return append([]unix.SockFilter{
+			{Code: unix.BPF_LD | unix.BPF_W | unix.BPF_ABS},
+			{Code: unix.BPF_JMP | unix.BPF_JEQ | unix.BPF_K, K: unix.SYS_SECCOMP, Jf: 1},
+			{Code: unix.BPF_RET | unix.BPF_K, K: unix.SECCOMP_RET_ALLOW},
+		}, b.plan.Filter.Program()...)
 	case b.plan.Lasting:
 		return b.plan.Filter.Program()
 	}
@@ -288,6 +302,29 @@ func raiseLoopback(s *script.Script) {
 func createCgroupNamespace(s *script.Script) {
 	s.Step("create the cgroup namespace", "")
 	s.Call(unix.SYS_UNSHARE, unix.CLONE_NEWCGROUP)
+}
+
+// rootCgroupsAtSession has init take the cgroup namespace of a first process that was born in the session's
+// cgroup. On v2 that lies beside the caller's, so the path of a step's would start with "/..", and lead to no sizes.
+func (b *box) rootCgroupsAtSession() (inFirst func(), inInit func(first script.FD)) {
+	if b.session == nil || !b.first.isBornInGroup {
+		return func() {}, func(script.FD) {}
+	}
+	s := b.first.control.Script
+	made, making := s.Pipe() // each ends when the other process closes it, or dies
+	taken, taking := s.Pipe()
+	inFirst = func() {
+		createCgroupNamespace(s)
+		s.Close(making, taking)
+		s.Call(unix.SYS_READ, taken, s.Words(0), 1) // init could not enter once this has changed its user
+		s.Close(made, taken)
+	}
+	return inFirst, func(first script.FD) {
+		s.Close(making)
+		s.Call(unix.SYS_READ, made, s.Words(0), 1)
+		s.Try(unix.EPERM, unix.SYS_SETNS, first, unix.CLONE_NEWCGROUP) // it has one of its own
+		s.Close(made, taken, taking)
+	}
 }
 
 // mapUser maps the one user that the box has.

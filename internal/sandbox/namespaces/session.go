@@ -3,6 +3,7 @@ package namespaces
 import (
 	"context"
 	"slices"
+	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -21,7 +22,7 @@ import (
 type session struct {
 	box   *box
 	group *cgroup.Group
-	steps *cgroup.Parent
+	steps func() (*cgroup.Parent, error) // once the box is ready, since its first process may be in the group
 
 	// Guarded by the box's mutex.
 	processes    []*process    // that have been started, and not closed
@@ -34,21 +35,19 @@ type session struct {
 }
 
 func newSession(b *box) *session {
-	return &session{box: b, group: &cgroup.Group{}, nextMark: walls.FirstMark()}
+	s := &session{box: b, group: &cgroup.Group{}, nextMark: walls.FirstMark()}
+	s.steps = sync.OnceValues(func() (*cgroup.Parent, error) { return s.group.Subdivide() })
+	return s
 }
 
-// createGroup comes once init is at work on the mounts.
 func (s *session) createGroup() error {
 	limits := groupLimits(s.box.plan.Limits)
 	limits.Memory = withoutHeadroom(limits.Memory)
 	group, err := s.box.backend.cgroups.Create(limits)
-	if err == nil {
-		s.group = group
-		s.steps, err = group.Subdivide()
-	}
 	if err != nil {
 		return &sandbox.StepError{Step: sandbox.StepCreateCgroup, Err: err}
 	}
+	s.group = group
 	return nil
 }
 
@@ -59,6 +58,10 @@ func (s *session) fork(ctx context.Context, limits sandbox.Limits) (_ *process, 
 		if err := b.Ready(ctx); err != nil {
 			return nil, err
 		}
+	}
+	steps, err := s.steps()
+	if err != nil {
+		return nil, &sandbox.StepError{Step: sandbox.StepCreateCgroup, Err: err}
 	}
 	p := b.newProcess()
 	p.limits = limits
@@ -72,7 +75,7 @@ func (s *session) fork(ctx context.Context, limits sandbox.Limits) (_ *process, 
 	group := s.idle
 	if group != nil && groupLimits(limits) == groupLimits(b.plan.Limits) {
 		s.idle = nil
-	} else if group, err = s.steps.Create(groupLimits(limits)); err != nil {
+	} else if group, err = steps.Create(groupLimits(limits)); err != nil {
 		p.control.Close()
 		return nil, &sandbox.StepError{Step: sandbox.StepCreateCgroup, Err: err}
 	} else {
