@@ -262,5 +262,5 @@ func TestDeadlineHoldsWhileTheSupervisorIsStopped(t *testing.T) {
 		stopped.signal(t, syscall.SIGCONT)
 		stopped.output.await(t, "status timeout")
 		stopped.output.await(t, "PASS")
-	}, gvisorRoute)
+	}, gvisorRoute, stepRoute) // which is paused instead: see TestStepsTimeoutHoldsWhileTheSupervisorIsStopped
 }

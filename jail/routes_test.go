@@ -23,7 +23,7 @@ const (
 	coldRoute    route = "cold"
 	warmRoute    route = "warm"
 	sessionRoute route = "session"
-	stepRoute    route = "step" // a command in a session, which is a fork of its init
+	stepRoute    route = "step" // a fork of a session's init, as commands and background code are
 	gvisorRoute  route = "gvisor"
 	shippedRoute route = "shipped" // the built command, which forks its init before the Go runtime starts
 )
@@ -113,7 +113,7 @@ func (via route) connect(t *testing.T, spec jail.Spec) func(code string) ending 
 				return jail.ResultOf(err), err
 			}
 			defer session.Close()
-			return session.Run(t.Context(), jail.Job{Command: []string{"python3", "/tmp/main.py"}, Files: map[string][]byte{"main.py": []byte(code)}})
+			return session.Run(t.Context(), jail.Job{Code: code, Background: true, Limits: jail.Limits{Timeout: spec.Limits.Timeout}})
 		}
 	case warmRoute, sessionRoute:
 		pool, job := openPool(t, spec, jail.PoolOptions{Jobs: 1}), jail.Job{Session: "probe"}

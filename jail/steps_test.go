@@ -63,6 +63,9 @@ func TestWorkspaceRunsEveryLanguageOnTheSameFiles(t *testing.T) {
 		}
 	}
 	wantPrinted(t, session, "cat d/n", "6\n")
+	if result := submit(t, session, jail.Job{Code: "open('cat')"}); len(result.Hints) > 0 {
+		t.Errorf("cat is on the jail's PATH: %q", result.Hints)
+	}
 }
 
 // Whatever ends a step, the bystanders are there afterwards: the larger ones too.

@@ -139,6 +139,10 @@ func (w *Workspace) Step(job Job, env []string, running Limits) (*Plan, error) {
 		return nil, err
 	}
 	step.Box, step.Kind, step.Inputs, step.workspace, step.shown = w.Box, kind, inputs, w, w.shown
+	if kind == InInterpreter { // for its hints
+		step.Program.Args = []string{"python3"}
+		p.planEnvironment(step, p.binDirs(p.sharedPython, w.shown))
+	}
 	if step.RunsNothing = runsNothing; kind != OwnProcess {
 		return step, checkCode(job.Code)
 	}

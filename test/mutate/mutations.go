@@ -8,6 +8,7 @@ func mutations() []mutation {
 		walls     = "internal/sandbox/walls/walls.go"
 		resources = "internal/sandbox/walls/resources.go"
 		build     = "internal/sandbox/namespaces/build.go"
+		initWalls = "internal/sandbox/namespaces/init.go"
 		wait      = "internal/sandbox/namespaces/wait.go"
 		sources   = "internal/sandbox/namespaces/sources.go"
 		spawn     = "internal/sandbox/namespaces/spawn.go"
@@ -23,7 +24,7 @@ func mutations() []mutation {
 	return []mutation{
 		replace("IPC namespace", "TestWallNamespaces", "internal/sandbox/pid1/wire.go",
 			" | 0x08000000", "").on(cold, shipped),
-		without("cgroup namespace", "TestWallNamespaces", build, "s.Call(unix.SYS_UNSHARE, unix.CLONE_NEWCGROUP"),
+		without("cgroup namespace", "TestWallNamespaces", initWalls, "s.Call(unix.SYS_UNSHARE, unix.CLONE_NEWCGROUP"),
 		without("own host name", "TestWallIdentity", build, "s.Call(unix.SYS_SETHOSTNAME"),
 		without("own session", "TestWallProcesses", build, "s.Call(unix.SYS_SETSID").on(cold, shipped),
 		without("own process group", "TestWallInitIsOutOfReach", walls, "s.Call(unix.SYS_SETPGID"),
@@ -32,10 +33,10 @@ func mutations() []mutation {
 		without("no supplementary groups", "TestJailIsNeverTheHostsRoot", build, "s.Call(unix.SYS_SETGROUPS"),
 		replace("empty bounding set", "TestWallPrivileges", walls, "s.Call(pid1.DropBounds, kept)", "_ = kept"),
 		without("program's capabilities", "TestWallPrivileges", walls, "p.dropCapabilities() //").on(cold, warm), // a forked init has no ambient ones, so execve clears them
-		without("init's capabilities", "TestWallInitIsOutOfReach", build, "walls.SetCapabilities(s"),
-		without("init is not dumpable", "TestOrdinaryUsersInitIsOutOfReach", build,
+		without("init's capabilities", "TestWallInitIsOutOfReach", initWalls, "walls.SetCapabilities(s"),
+		without("init is not dumpable", "TestOrdinaryUsersInitIsOutOfReach", initWalls,
 			"s.Call(unix.SYS_PRCTL, unix.PR_SET_DUMPABLE"),
-		without("init's filter", "TestWallInitIsOutOfReach", build,
+		without("init's filter", "TestWallInitIsOutOfReach", initWalls,
 			"s.Call(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, 0,"),
 		without("init's other threads", "TestWallInitIsOutOfReach", takeover, "\tendOtherThreads()").on(cold),
 		without("default signal actions", "TestCallersAttributesAreNotInherited", takeover,

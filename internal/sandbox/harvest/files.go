@@ -130,9 +130,9 @@ func (f *Files) follow(name string, to access) (p place, err error) {
 		p.name, rest, _ = strings.Cut(rest, "/")
 		p.entry, err = pin(p.dir.fd, p.name)
 		switch {
-		case err == unix.ENOENT && rest == "":
+		case errors.Is(err, unix.ENOENT) && rest == "":
 			return p, nil
-		case err == unix.ENOENT && to == writing:
+		case errors.Is(err, unix.ENOENT) && to == writing:
 			p.entry, err = makeDir(p.dir, p.name, 0o755)
 		case p.entry.is(unix.S_IFLNK) && rest != "":
 			target, _ := p.entry.content()
@@ -143,7 +143,7 @@ func (f *Files) follow(name string, to access) (p place, err error) {
 	if err == nil && p.mount.isCoveredAt(name) {
 		err = unix.EXDEV
 	}
-	if err == unix.EXDEV {
+	if errors.Is(err, unix.EXDEV) {
 		err = errors.New("it lies in a mount beneath the volume: use a command such as cat")
 	}
 	if err != nil {
@@ -165,7 +165,7 @@ func (m *Mount) isCoveredAt(name string) bool {
 			defer sysfile.Close(source)
 			found, err := pin(source, "."+name[len(m.Target):])
 			found.close()
-			isCovered = err == unix.EXDEV
+			isCovered = errors.Is(err, unix.EXDEV)
 		}
 	})
 	return isCovered

@@ -107,7 +107,7 @@ func (c *copier) entry(sourceDir, targetDir *entry, at string, depth int) error 
 	name := path.Base(at)
 	source, err := pin(sourceDir.fd, name)
 	defer source.close()
-	if err == unix.ENOENT || err == unix.EXDEV { // just removed, or a mount point
+	if errors.Is(err, unix.ENOENT) || errors.Is(err, unix.EXDEV) { // just removed, or a mount point
 		return nil
 	} else if err != nil {
 		return c.failure(at, err)
@@ -115,19 +115,19 @@ func (c *copier) entry(sourceDir, targetDir *entry, at string, depth int) error 
 	isDir := source.is(unix.S_IFDIR)
 	if c.mount.Kind == rootfs.Overlay && (!isDir || source.isOpaque()) {
 		err = removeAll(targetDir, name, depth)
-	} else if err = unix.Unlinkat(targetDir.fd, name, 0); err == unix.ENOENT || err == unix.EISDIR && isDir {
+	} else if err = unix.Unlinkat(targetDir.fd, name, 0); errors.Is(err, unix.ENOENT) || errors.Is(err, unix.EISDIR) && isDir {
 		err = nil
-	} else if err == unix.EISDIR {
+	} else if errors.Is(err, unix.EISDIR) {
 		err = removeAll(targetDir, name, depth)
 	}
-	if err == unix.EBUSY { // the mount point of a file
+	if errors.Is(err, unix.EBUSY) { // the mount point of a file
 		return nil
 	} else if err != nil || !isDir {
 		return c.failure(at, errors.Join(err, c.file(source, targetDir, at)))
 	}
 	target, err := makeDir(targetDir, name, 0o700)
 	defer target.close()
-	if err == unix.EXDEV {
+	if errors.Is(err, unix.EXDEV) {
 		return nil
 	} else if err != nil {
 		return c.failure(at, err)
@@ -206,9 +206,9 @@ func dataOf(file *os.File, size, blocks int64) (extents []Extent) {
 
 func removeAll(dir *entry, name string, depth int) error {
 	err := unix.Unlinkat(dir.fd, name, 0)
-	if err == unix.ENOENT {
+	if errors.Is(err, unix.ENOENT) {
 		return nil
-	} else if err != unix.EISDIR {
+	} else if !errors.Is(err, unix.EISDIR) {
 		return err
 	} else if depth > maxTreeDepth {
 		return tooDeep(maxTreeDepth)

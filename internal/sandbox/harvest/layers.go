@@ -1,6 +1,7 @@
 package harvest
 
 import (
+	"errors"
 	"fmt"
 	"io/fs"
 	"path"
@@ -49,9 +50,9 @@ func (c *comparison) entry(upperDir, lowerDir *entry, name string, opaque bool, 
 	upper, err := pin(upperDir.fd, path.Base(name))
 	defer upper.close()
 	switch {
-	case err == unix.ENOENT && !opaque: // a process has just removed it
+	case errors.Is(err, unix.ENOENT) && !opaque: // a process has just removed it
 		return nil
-	case err != nil && err != unix.ENOENT:
+	case err != nil && !errors.Is(err, unix.ENOENT):
 		return c.failed(name, err)
 	case upper.isWhiteout():
 		upper = nil

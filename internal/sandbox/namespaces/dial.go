@@ -41,7 +41,7 @@ func (b *box) connect(ctx context.Context, family byte, address unix.Sockaddr) (
 	raw, _ := socket.SyscallConn() // fails only for a nil file
 	closed := raw.Write(func(fd uintptr) bool {
 		err = unix.Connect(int(fd), address) // asked again, it tells how it went
-		return err != unix.EINPROGRESS && err != unix.EALREADY
+		return !errors.Is(err, unix.EINPROGRESS) && !errors.Is(err, unix.EALREADY)
 	})
 	if err := errors.Join(closed, err); err != nil {
 		return nil, err

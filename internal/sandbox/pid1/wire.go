@@ -95,7 +95,8 @@ const (
 	NewBox     = 1 // the same, as the init of new user and PID namespaces
 
 	// These are address families. Init answers Ready, with a TCP socket of the box's network.
-	NewSocket4, NewSocket6 = 2, 10
+	NewSocket4 = 2
+	NewSocket6 = 10
 )
 
 // MaxProcesses is how many programs one init Serves at a time.
