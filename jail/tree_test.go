@@ -87,6 +87,10 @@ func TestImage(t *testing.T) {
 		t.Errorf("the store changed, or the log does not pin the image:\n%s", testenv.Content(t, log))
 	}
 
+	session := openWorkspace(t, jail.Spec{Image: spec.Image, Env: spec.Env})
+	wantOutput(t, submit(t, session, jail.Job{Command: spec.Command}), "/bin image mine /tmp 65534\n")
+	session.Close()
+
 	stdin, typed := newPipe(t)
 	spec.Stdin = stdin
 	process := mustStart(t, spec)
