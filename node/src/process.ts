@@ -87,7 +87,7 @@ export class Process {
   }
 }
 
-/** Every user can read a command line. A file is preferred to the environment, where PATH would act on gojail itself. */
+/** Every user can read a command line. A file is preferred to the environment, where PATH would act on gojail. */
 function passVariables(env: unknown): { file: string; environment: Record<string, string> } {
   const passed = { file: "", environment: {} as Record<string, string> };
   for (const [name, given] of entriesOf("env", env ?? {})) {

@@ -26,7 +26,10 @@ export function requestOf(job: Job, options: JobOptions, position?: number): Req
     } else if (name === "env" || name === "labels") {
       merge(name, entriesOf(name, value));
     } else if (name === "files") {
-      merge("files_base64", entriesOf(name, value).map(([path, content]) => [path, base64(content)]));
+      merge(
+        "files_base64",
+        entriesOf(name, value).map(([path, content]) => [path, base64(content)]),
+      );
     } else if (name === "stdin") {
       fields.stdin_base64 = base64(value);
     } else {

@@ -34,7 +34,8 @@ export class Session extends Client {
     super();
     // The owner ends a session, not an idle timer; and it has no use for a warm template.
     const own = { sessionIdle: "87600h", maxSessions: MAX_FORKS, ...Object.fromEntries(given(flags)) };
-    this.#family = flags instanceof Family ? flags : new Family(new Batch({ ...own, jobs: MAX_FORKS, cold: true } as Flags));
+    this.#family =
+      flags instanceof Family ? flags : new Family(new Batch({ ...own, jobs: MAX_FORKS, cold: true } as Flags));
     this.#name = flags instanceof Family ? `fork-${++flags.forks}` : "session";
     this.#family.open.add(this);
   }
@@ -66,7 +67,11 @@ export class Session extends Client {
   }
 
   /** Writes a file in a writable mount, and the directories on its way. */
-  async writeFile(path: string, content: string | Uint8Array, options: Abortable & { executable?: boolean } = {}): Promise<void> {
+  async writeFile(
+    path: string,
+    content: string | Uint8Array,
+    options: Abortable & { executable?: boolean } = {},
+  ): Promise<void> {
     const fields = { files: { [path]: content }, workdir: ".", executable: options.executable ? path : undefined };
     (await this.#errand(fields, options)).check();
   }

@@ -64,7 +64,10 @@ test("a variable's value is on no command line, and does not act on gojail", asy
 test("map keeps order and ids, takes little, and loses no result to a failing source", async (t) => {
   const pool = closing(t, new Pool({ jobs: 2, timeout: 0 }));
   const inOrder = await all(pool.map([sh("sleep 0.2; echo 0"), "print(1)", { id: "own", code: "print(2)" }]));
-  assert.deepEqual(inOrder.map((result) => `${result.id}:${result.stdout}`), ["0:0\n", "1:1\n", "own:2\n"]);
+  assert.deepEqual(
+    inOrder.map((result) => `${result.id}:${result.stdout}`),
+    ["0:0\n", "1:1\n", "own:2\n"],
+  );
 
   const seconds = uniqueSeconds();
   let taken = 0;
@@ -86,7 +89,9 @@ test("a signal kills its job, even behind more than gojail reads ahead", async (
   const pool = closing(t, new Pool({ jobs: 1, timeout: 0 }));
   const [seconds, first, rest] = [uniqueSeconds(), new AbortController(), new AbortController()];
   const job = pool.run(["sleep", seconds], { signal: first.signal });
-  const queued = Promise.allSettled(Array.from({ length: 2000 }, () => pool.run(["sleep", "100"], { signal: rest.signal })));
+  const queued = Promise.allSettled(
+    Array.from({ length: 2000 }, () => pool.run(["sleep", "100"], { signal: rest.signal })),
+  );
   await eventually(() => runs(seconds));
   first.abort();
   await assert.rejects(job, { name: "AbortError" });
@@ -104,7 +109,10 @@ test("close waits for the jobs, or kills them", async () => {
   await eventually(() => runs(seconds));
   await Promise.all([patient.close(), hasty[Symbol.asyncDispose]()]);
   assert(!runs(seconds));
-  assert.deepEqual((await Promise.all(jobs)).map((result) => result.status), ["exited", "exited", "canceled"]);
+  assert.deepEqual(
+    (await Promise.all(jobs)).map((result) => result.status),
+    ["exited", "exited", "canceled"],
+  );
   await assert.rejects(patient.run("1"), /closed/);
 });
 
@@ -125,7 +133,10 @@ for (const ending of ["SIGKILL", "SIGINT", "its own end"]) {
     const script = `
       const session = new (require("gojail").Session)({ name: process.env.MARK });
       session.run(["sh", "-c", "sleep $MARK &"], { env: { MARK: process.env.MARK } }).then(() => process.stdin.resume());`;
-    const host = spawn(process.execPath, ["-e", script], { env: { ...process.env, MARK: mark }, stdio: ["pipe", "ignore", "inherit"] });
+    const host = spawn(process.execPath, ["-e", script], {
+      env: { ...process.env, MARK: mark },
+      stdio: ["pipe", "ignore", "inherit"],
+    });
     await eventually(() => runs(mark));
     if (ending.startsWith("SIG")) host.kill(ending);
     else host.stdin.end();

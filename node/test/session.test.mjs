@@ -26,7 +26,10 @@ test("steps run in order, and the next result tells what an abort has cost", asy
   const session = closing(t, new Session({ timeout: 0 }));
   const steps = await Promise.all(["x = 6", "x *= 7", "x"].map((code) => session.run(code)));
   assert.equal(steps[2].value, "42");
-  for (const [before, isLost] of [["", false], ["signal.signal(2, signal.SIG_IGN); ", true]]) {
+  for (const [before, isLost] of [
+    ["", false],
+    ["signal.signal(2, signal.SIG_IGN); ", true],
+  ]) {
     const control = new AbortController();
     const options = { signal: control.signal, onOutput: () => control.abort() };
     await assert.rejects(session.run(`import signal, time; ${before}print(flush=True); time.sleep(100)`, options));

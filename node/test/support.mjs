@@ -23,7 +23,8 @@ export function processesWith(word) {
 export const runs = (word) => processesWith(word).length > 0;
 
 export async function eventually(condition) {
-  for (const deadline = Date.now() + 60_000; !condition(); await sleep(10)) assert(Date.now() < deadline, "it never happened");
+  for (const deadline = Date.now() + 60_000; !condition(); await sleep(10))
+    assert(Date.now() < deadline, "it never happened");
 }
 
 export function closing(t, client) {
