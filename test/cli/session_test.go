@@ -62,7 +62,7 @@ func TestSessionCannotBeTakenOutOfTheAuditLog(t *testing.T) {
 	wantEnding(t, s.Command("--audit", log, "--", "true"), "", 0, "")
 	wantEnding(t, s.Command("--audit", "off", "--", "echo", "unseen"), "", 125, "", "--audit")
 	wantEnding(t, s.Command("--", "echo", "seen"), "", 0, "seen\n")
-	if !strings.Contains(testenv.Content(t, log), `["echo","seen"]`) {
+	if records := testenv.Content(t, log); !strings.Contains(records, `["echo","seen"]`) || strings.Count(records, `"session":"`+s.Name) != 2 {
 		t.Errorf("got\n%s", testenv.Content(t, log))
 	}
 }

@@ -60,6 +60,7 @@ func (c *call) start(session *jail.Session) (*jail.Process, error) {
 	job := jail.Job{
 		Command: convert[string](c.Args), Code: string(c.Code), Language: spec.Language, Env: convert[string](c.Env),
 		Dir: spec.Dir, Labels: spec.Labels, Limits: spec.Limits, Diff: spec.Diff,
+		Session: c.Name, // for the policy and the audit log
 	}
 	if !c.AsJSON {
 		job.Stdout, job.Stderr = c.streams[1], c.streams[2]

@@ -1,12 +1,11 @@
 package cgroup
 
 import (
+	"errors"
 	"path"
 	"strconv"
 	"strings"
 	"time"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/gojail/gojail/internal/sysfile"
 )
@@ -30,7 +29,7 @@ func (g *Group) Subdivide() (*Parent, error) {
 	// With a process there, some controllers would make it the root of threaded groups instead.
 	for attempt := 0; g.number(Accounting, "cgroup.events", "populated ") != 0; attempt++ {
 		if attempt == 600 {
-			return nil, unix.EBUSY
+			return nil, errors.New("the process that built the jail has not ended: if something has stopped it, try again")
 		}
 		pause(time.Duration(attempt+1) * 50 * time.Microsecond)
 	}

@@ -1,13 +1,14 @@
 from __future__ import annotations
 
 from collections.abc import AsyncGenerator, Generator
-from contextlib import suppress
+from contextlib import closing, suppress
 from typing import TYPE_CHECKING
 
 from ._batch import Batch
 from ._errors import Error
 from ._output import Feed, Output
 from ._pending import Pending
+from ._promise import Promise
 from ._result import Result
 
 if TYPE_CHECKING:
@@ -55,38 +56,38 @@ class Running:
         self._feed.is_read = False
         return await asyncio.wrap_future(self._pending)
 
-    def __iter__(self) -> Generator[Output, None, None]:
-        self._batch.refuse_callback()
+    def _pieces(self) -> Generator[Output | Promise[None], None, None]:
+        """Yields the output, and in its gaps what to wait for."""
         try:
             while True:
                 self._feed.is_read = True
                 news, has_ended = self._feed.news, self.done()
-                if output := self._feed.take():
-                    yield output
-                elif has_ended:
+                output = self._feed.take()
+                if has_ended and not output:
                     break
-                else:
-                    news.result()
+                yield output or news
         finally:
             self._feed.is_read = False
         self._pending.result()
+
+    def __iter__(self) -> Generator[Output, None, None]:
+        self._batch.refuse_callback()
+        with closing(self._pieces()) as pieces:
+            for piece in pieces:
+                if isinstance(piece, Output):
+                    yield piece
+                else:
+                    piece.result()
 
     async def __aiter__(self) -> AsyncGenerator[Output, None]:
         import asyncio
 
-        try:
-            while True:
-                self._feed.is_read = True
-                news, has_ended = self._feed.news, self.done()
-                if output := self._feed.take():
-                    yield output
-                elif has_ended:
-                    break
+        with closing(self._pieces()) as pieces:
+            for piece in pieces:
+                if isinstance(piece, Output):
+                    yield piece
                 else:
-                    await asyncio.wrap_future(news)
-        finally:
-            self._feed.is_read = False
-        self._pending.result()
+                    await asyncio.wrap_future(piece)
 
     def __enter__(self) -> Self:
         return self
