@@ -29,7 +29,7 @@ func (g *Group) Subdivide() (*Parent, error) {
 	// With a process there, some controllers would make it the root of threaded groups instead.
 	for attempt := 0; g.number(Accounting, "cgroup.events", "populated ") != 0; attempt++ {
 		if attempt == 600 {
-			return nil, errors.New("the process that built the jail has not ended: if something has stopped it, try again")
+			return nil, errors.New("the process that built the jail has not ended, as if stopped: start another session")
 		}
 		pause(time.Duration(attempt+1) * 50 * time.Microsecond)
 	}
