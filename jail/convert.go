@@ -8,6 +8,7 @@ import (
 	"github.com/gojail/gojail/internal/fault"
 	"github.com/gojail/gojail/internal/oversight/audit"
 	"github.com/gojail/gojail/internal/plan"
+	"github.com/gojail/gojail/internal/plan/snippet"
 	"github.com/gojail/gojail/internal/run"
 	"github.com/gojail/gojail/internal/sandbox/harvest"
 )
@@ -18,12 +19,14 @@ import (
 func (s *Spec) internal() plan.Spec {
 	own := Job{
 		Command: s.Command, Code: s.Code, Language: s.Language, Env: s.Env, Files: s.Files, Labels: s.Labels,
-		Limits: s.Limits, Fetch: s.Fetch, Diff: s.Diff,
+		Limits: s.Limits, Fetch: s.Fetch, Diff: s.Diff, Reply: s.Reply, Block: s.Block,
+		Cases: s.Cases, Compare: s.Compare, Checker: s.Checker, StopOnFailure: s.StopOnFailure, Tests: s.Tests,
 	}
 	return plan.Spec{
 		Job: own.internal(), Python: s.Python, Preload: s.Preload, Dir: s.Dir, User: s.User,
 		Tools: s.Tools, Preset: s.Preset, Stack: plan.Ulimit(s.Stack),
-		Stdin: s.Stdin, Stdout: s.Stdout, Stderr: s.Stderr, Terminal: s.Terminal,
+		Languages: each(s.Languages, func(l Language) snippet.Definition { return snippet.Definition(l) }),
+		Stdin:     s.Stdin, Stdout: s.Stdout, Stderr: s.Stderr, Terminal: s.Terminal,
 		Volumes: each(s.Volumes,
 			func(v Volume) plan.Volume { return plan.Volume{Host: v.Host, Jail: v.Jail, Mode: string(v.Mode)} }),
 		Tmpfs:     each(s.Tmpfs, func(t Tmpfs) plan.Tmpfs { return plan.Tmpfs(t) }),
@@ -35,7 +38,12 @@ func (s *Spec) internal() plan.Spec {
 }
 
 func (j *Job) internal() plan.Job {
+	judging := plan.Judging{Compare: j.Compare, Checker: (*plan.Checker)(j.Checker), StopOnFailure: j.StopOnFailure, Tests: j.Tests}
+	if j.Cases != nil { // an empty list is refused, and must not pass for none
+		judging.Cases = append([]plan.Case{}, each(j.Cases, func(c Case) plan.Case { return plan.Case(c) })...)
+	}
 	return plan.Job{
+		ID: j.ID, Reply: j.Reply, Block: j.Block, Judging: judging,
 		Command: j.Command, Code: j.Code, Language: j.Language, Stdin: j.Stdin, Env: j.Env, Files: j.Files,
 		Labels: j.Labels, Limits: plan.Limits(j.Limits), Session: j.Session, Fork: j.Fork, Background: j.Background,
 		Workdir: j.Dir, Executables: j.Executables, Fetch: j.Fetch, Diff: j.Diff, Live: [2]io.Writer{j.Stdout, j.Stderr},
@@ -53,18 +61,32 @@ func publicResult(r run.Result) Result {
 		}
 		return []byte(stream)
 	}
-	return Result{
+	result := Result{
+		Starved: r.Starved, Verdict: Verdict(r.Verdict), Name: r.Name, Cases: each(r.Cases, publicCase),
 		RunID: r.RunID, Status: Status(r.Status), ExitCode: r.ExitCode, Signal: r.Signal,
 		Message: r.Message, Hints: r.Hints, Warnings: r.Warnings,
 		Stdout: r.Stdout.Text, StdoutBase64: unlessText(r.Stdout.Text), StdoutTruncated: r.Stdout.Truncated,
 		Stderr: r.Stderr.Text, StderrBase64: unlessText(r.Stderr.Text), StderrTruncated: r.Stderr.Truncated,
 		Value: r.Value, SessionLost: r.SessionLost, Usage: Usage(r.Usage), EnforcedBy: EnforcedBy(r.EnforcedBy),
-		Files:          each(r.Files, func(f harvest.File) File { return File(f) }),
+		Files:          each(r.Files, func(f harvest.File) File { return File{f.Path, f.Size, f.Content} }),
 		Changes:        each(r.Changes, func(c harvest.Change) Change { return Change(c) }),
 		Connections:    each(r.Connections, func(c audit.Connection) Connection { return Connection(c) }),
 		NewChanges:     each(r.NewChanges, func(c harvest.Change) Change { return Change(c) }),
 		DeniedSyscalls: r.DeniedSyscalls, Patches: r.Patches, Ports: r.Ports, left: r.Left,
 	}
+	if r.Verdict != "" {
+		result.Passed = new(r.Passed)
+	}
+	if r.Compile != nil {
+		result.Compile = new(publicResult(*r.Compile))
+	}
+	return result
+}
+
+func publicCase(r run.Result) Result {
+	result := publicResult(r)
+	result.Passed = nil
+	return result
 }
 
 func each[From, To any](list []From, convert func(From) To) (converted []To) {

@@ -15,9 +15,15 @@ import (
 // filled returns a T in which no field is zero.
 func filled[T any]() *T {
 	var fill func(v reflect.Value)
+	isInside := map[reflect.Type]bool{}
 	fill = func(v reflect.Value) {
 		switch v.Kind() {
 		case reflect.Struct:
+			if isInside[v.Type()] { // a Result's cases are Results
+				return
+			}
+			isInside[v.Type()] = true
+			defer delete(isInside, v.Type())
 			for _, field := range v.Fields() {
 				fill(field)
 			}

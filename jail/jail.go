@@ -18,7 +18,7 @@ import (
 	"os"
 	"syscall"
 
-	"github.com/gojail/gojail/internal/pool"
+	"github.com/gojail/gojail/internal/judge"
 	"github.com/gojail/gojail/internal/run"
 	"github.com/gojail/gojail/internal/sandbox/pid1"
 )
@@ -28,11 +28,11 @@ import (
 // *DeniedError, ErrNotFound, ErrNotExecutable, the context's error or a failure to deliver
 // the outcome, to be examined with errors.Is and errors.As.
 func Run(ctx context.Context, spec Spec) (Result, error) {
-	r, err := run.StartAlone(ctx, spec.internal())
+	_, finish, err := judge.StartAlone(ctx, spec.internal())
 	if err != nil {
 		return public(run.Refuse(err))
 	}
-	return public(r.FinishAlone(ctx))
+	return public(finish())
 }
 
 // A Process is a program that is running in a jail.
@@ -46,27 +46,26 @@ type Process struct {
 
 // Start builds a jail and starts the program in it. The limits hold, and the jail is
 // removed when the program ends, whether or not Wait is called. Canceling ctx kills it.
-// That the program cannot be executed shows in Wait.
+// That the program cannot be executed, or compiled, shows in Wait. A run with Cases or Tests takes no Signal.
 func Start(ctx context.Context, spec Spec) (*Process, error) {
-	r, err := run.StartAlone(ctx, spec.internal())
+	r, finish, err := judge.StartAlone(ctx, spec.internal())
 	if err != nil {
 		return nil, publicError(err)
 	}
-	p := &Process{run: r, ports: maps.Clone(r.Result.Ports), done: make(chan struct{})}
+	p := &Process{run: r, done: make(chan struct{})}
+	if r != nil {
+		p.ports = maps.Clone(r.Result.Ports)
+	}
 	go func() {
 		pid1.ReserveStack()
-		p.finish(ctx)
+		defer close(p.done)
+		p.result, p.err = public(finish())
 	}()
 	return p, nil
 }
 
-func (p *Process) finish(ctx context.Context) {
-	defer close(p.done)
-	p.result, p.err = public(p.run.FinishAlone(ctx))
-}
-
 // startJob returns once a job's program runs, or the job has ended without one.
-func startJob(runJob func(pool.Started) (run.Result, error)) (*Process, error) {
+func startJob(runJob func(run.Started) (run.Result, error)) (*Process, error) {
 	p, started := &Process{done: make(chan struct{})}, make(chan struct{})
 	go func() {
 		defer close(p.done)
@@ -99,8 +98,11 @@ func (p *Process) Signal(signal os.Signal) error {
 	case <-p.done: // a session's interpreter has gone on to other steps
 		return os.ErrProcessDone
 	default:
-		return p.run.Signal(number)
 	}
+	if p.run == nil {
+		return os.ErrProcessDone
+	}
+	return p.run.Signal(number)
 }
 
 // Wait waits for the run to end, and returns what Run would.

@@ -41,7 +41,7 @@ func (p *Pool) Run(ctx context.Context, job Job) (Result, error) {
 
 // Start is Run, but returns once the program runs. ResultOf has the Result that goes with its error.
 func (p *Pool) Start(ctx context.Context, job Job) (*Process, error) {
-	return startJob(func(started pool.Started) (run.Result, error) { return p.pool.Run(ctx, job.internal(), started) })
+	return startJob(func(started run.Started) (run.Result, error) { return p.pool.Run(ctx, job.internal(), started) })
 }
 
 // TouchSession starts a session's idle time anew, as a step would. A Background step does not.

@@ -21,6 +21,9 @@ const (
 	StatusDenied      Status = "denied" // by the policy
 	StatusCanceled    Status = "canceled"
 	StatusError       Status = "error" // gojail's own failure, or a program that could not be executed
+
+	StatusCompileError Status = "compile_error" // with the compiler's exit code and stderr
+	StatusSkipped      Status = "skipped"       // a case that did not run
 )
 
 // A Result is the account of a run. Its JSON is what `gojail --json` prints.
@@ -33,6 +36,15 @@ type Result struct {
 	// it was denied or is not executable, and 127 if it was not found.
 	ExitCode int    `json:"exit_code"`
 	Signal   string `json:"signal,omitempty"` // such as SIGSEGV
+
+	// Starved says that a timeout was the host's doing: the program waited for a processor for over a quarter of it.
+	Starved bool `json:"starved,omitempty"`
+
+	// Verdict and Passed are set if there were Cases or Tests. Tests count as one. With Cases, the
+	// other fields are those of the first that failed, or else of the last.
+	Verdict Verdict `json:"verdict,omitempty"`
+	Passed  *int    `json:"passed,omitempty"`
+	Name    string  `json:"name,omitempty"` // of a case
 
 	Message  string   `json:"message,omitempty"`  // one sentence on what ended the run
 	Hints    []string `json:"hints,omitempty"`    // what stopped the program, and which flag changes it
@@ -69,7 +81,18 @@ type Result struct {
 	// Ports has the host's port for each of the jail's that is published.
 	Ports map[int]int `json:"ports,omitempty"`
 
+	// Compile is the compiler's run, if the language has one.
+	Compile *Result `json:"compile,omitempty"`
+
+	// Cases have no Files. Past 16 MiB together, each keeps only the first KiB of its streams.
+	Cases []Result `json:"cases,omitempty"`
+
 	left *harvest.Left
+}
+
+// Succeeded reports whether the program exited with code 0 and, if it was judged, was accepted.
+func (r *Result) Succeeded() bool {
+	return r.Status == StatusExited && r.ExitCode == 0 && (r.Verdict == "" || r.Verdict == VerdictAccepted)
 }
 
 // OpenFile reads one of Files, whether its Content is there or Spec.LeaveFiles was set. In a
@@ -90,6 +113,7 @@ type Usage struct {
 	WallMS          float64 `json:"wall_ms"`  // from then until it ended
 	CPUMS           float64 `json:"cpu_ms"`
 	PeakMemoryBytes int64   `json:"peak_memory_bytes"`
+	CPUWaitMS       float64 `json:"cpu_wait_ms"` // for a processor that others had; at least
 }
 
 // EnforcedBy names the mechanism behind each limit: cgroup2, cgroup1, fallback or none.

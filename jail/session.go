@@ -40,7 +40,7 @@ func (s *Session) Run(ctx context.Context, job Job) (Result, error) {
 // Start is Run, but returns once the program runs. Later steps wait for its end, unless the job is
 // in the Background. Canceling ctx ends it. ResultOf has the Result that goes with Start's error.
 func (s *Session) Start(ctx context.Context, job Job) (*Process, error) {
-	return startJob(func(started pool.Started) (run.Result, error) { return s.session.Run(ctx, job.internal(), started) })
+	return startJob(func(started run.Started) (run.Result, error) { return s.session.Run(ctx, job.internal(), started) })
 }
 
 // ReadFile returns a regular file of up to 64 MiB, from a tmpfs or a volume. A relative name is

@@ -15,10 +15,27 @@ type Spec struct {
 	// venv, is exposed read-only, and nothing else is.
 	Command []string
 
-	// Code is a program's source, instead of a Command. It is saved in /tmp and run by the
-	// interpreter for Language: python (the default), javascript, bash or sql.
-	Code     string
-	Language string
+	// Code is a program's source, instead of a Command. It is saved in /tmp, compiled in a jail of its own
+	// if need be, and run. Language is python (the default), javascript, bash, sql, c, cpp, go, java, rust,
+	// typescript, or one of Languages.
+	Code      string
+	Language  string
+	Languages []Language
+
+	// Reply is a model's, instead of Code: see ExtractCode. Block says which of its blocks
+	// are the program: "all" (the default), "first" or "last".
+	Reply, Block string
+
+	// Cases judge the program. Each has a fresh jail and the whole of the Limits. Compare is "tokens"
+	// (the default), "exact" or "float:TOLERANCE", unless there is a Checker.
+	Cases         []Case
+	Compare       string
+	Checker       *Checker
+	StopOnFailure bool
+
+	// Tests judge Python code instead. They are Python too, and run in a second jail, where they see
+	// the code's top-level names. docs/judging.md says what can cross between the two.
+	Tests string
 
 	// Python is the interpreter for Python code: a name or a path; python3 by default.
 	Python string
@@ -130,6 +147,10 @@ type Limits struct {
 	CPUTime   time.Duration // in total; no limit
 	Timeout   time.Duration // wall time; 10 s. See NoTimeout.
 	MaxOutput int64         // bytes of each captured stream; 1 MiB. The rest is dropped.
+
+	// These bound a compiler, in place of Memory and Timeout.
+	CompileMemory  int64         // 1 GiB
+	CompileTimeout time.Duration // 30 s
 }
 
 // DefaultLimits returns the limits that a zero Limits stands for.
@@ -203,6 +224,16 @@ type Job struct {
 	Files    map[string][]byte // added to the Spec's; in a Session, anywhere in a writable mount
 	Labels   map[string]string // added to the Spec's, which cannot be changed
 	Limits   Limits            // may only be tighter than the Spec's
+
+	// ID is a string or a number, for the audit log.
+	ID any
+
+	Reply, Block  string
+	Cases         []Case // neither these nor Tests are for a Session
+	Compare       string
+	Checker       *Checker
+	StopOnFailure bool
+	Tests         string
 
 	Dir         string   // taken from the Spec's, if it is relative
 	Executables []string // those of Files that get mode 0755

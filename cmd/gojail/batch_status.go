@@ -1,13 +1,16 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
 	"os"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/gojail/gojail/internal/front/batch"
+	"github.com/gojail/gojail/internal/front/request"
 	"github.com/gojail/gojail/internal/front/statusline"
 	"github.com/gojail/gojail/jail"
 )
@@ -19,12 +22,13 @@ type batchStatus struct {
 	line            statusline.Line
 	inputSize, read int64 // the size is 0 unless the input is a file
 	done, failed    int
+	verdicts        map[jail.Verdict]int
 	begun           time.Time
 	warned          []string
 }
 
 func newBatchStatus() *batchStatus {
-	s := &batchStatus{onTerminal: isTerminal(2) && !isTerminal(0), begun: time.Now()}
+	s := &batchStatus{onTerminal: isTerminal(2) && !isTerminal(0), begun: time.Now(), verdicts: map[jail.Verdict]int{}}
 	s.line.Terminal = os.Stderr
 	if info, err := os.Stdin.Stat(); err == nil && info.Mode().IsRegular() {
 		s.inputSize = info.Size()
@@ -39,10 +43,13 @@ func (s *batchStatus) Write(result []byte) (int, error) {
 	return os.Stdout.Write(result)
 }
 
-func (s *batchStatus) answered(answer *batch.Answer, read int64) {
+func (s *batchStatus) answered(answer *request.Answer, read int64) {
 	const maxWarnings = 5
 	s.done, s.read = s.done+1, max(s.read, read)
-	if answer.Status != jail.StatusExited || answer.ExitCode != 0 {
+	if answer.Verdict != "" {
+		s.verdicts[answer.Verdict]++
+	}
+	if !answer.Succeeded() {
 		s.failed++
 	}
 	for _, warning := range answer.Warnings {
@@ -70,7 +77,7 @@ func (s *batchStatus) draw() {
 	s.line.Show("", "%s  %d jobs, %d failed, %.0f/s", bar, s.done, s.failed, rate)
 }
 
-func (s *batchStatus) finish(complete bool) {
+func (s *batchStatus) finish(complete bool, earlier *batch.Earlier) {
 	if complete {
 		s.read = s.inputSize
 	}
@@ -78,5 +85,16 @@ func (s *batchStatus) finish(complete bool) {
 		s.line.Clear()
 		s.draw()
 		fmt.Fprintln(os.Stderr)
+	}
+	var counts []string
+	mostFirst := func(a, b jail.Verdict) int { return cmp.Or(s.verdicts[b]-s.verdicts[a], cmp.Compare(a, b)) }
+	for _, verdict := range slices.SortedFunc(maps.Keys(s.verdicts), mostFirst) {
+		counts = append(counts, fmt.Sprintf("%d %s", s.verdicts[verdict], verdict))
+	}
+	if earlier != nil {
+		counts = append(counts, fmt.Sprintf("%d answered earlier", earlier.Skipped))
+	}
+	if counts != nil && isTerminal(2) {
+		fmt.Fprintln(os.Stderr, strings.Join(counts, ", "))
 	}
 }

@@ -20,7 +20,8 @@ func TestBenchCommand(t *testing.T) {
 	buildOntoPath(t, "-ldflags=-s -w", ".")
 	for name, test := range map[string]func(*testing.T){
 		"every section": testBenchSections, "warm": testBenchWarm, "scaling": testBenchScaling, "broken peers": testBenchSkipsPeers,
-		"kept warm": testBenchKeptWarm, "sessions": testBenchSessions, "refusals": testBenchRefusals, "Ctrl-C": testBenchInterrupted,
+		"kept warm": testBenchKeptWarm, "sessions": testBenchSessions, "judging": testBenchJudging,
+		"refusals": testBenchRefusals, "Ctrl-C": testBenchInterrupted,
 	} {
 		t.Run(name, func(t *testing.T) {
 			scratch := t.TempDir()
@@ -175,5 +176,16 @@ func testBenchSessions(t *testing.T) {
 		if c.Runs != 2 || c.Other.Runs != 2 || c.Ratio <= 0 || !strings.Contains(r.Text(), c.Name) {
 			t.Errorf("%+v", c)
 		}
+	}
+}
+
+func testBenchJudging(t *testing.T) {
+	testenv.Heavy(t)
+	for _, program := range []string{"python3", "g++", "go"} {
+		testenv.Program(t, program)
+	}
+	r := benchReport(t, "--only", "judging,compilers", "-n", "1")
+	if len(r.Judging) != 5 || slices.ContainsFunc(r.Judging, func(c bench.Comparison) bool { return c.Runs != 1 || c.Ratio <= 0 }) {
+		t.Errorf("got %+v, and skipped %v", r.Judging, r.Skipped)
 	}
 }

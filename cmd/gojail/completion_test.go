@@ -44,7 +44,7 @@ var completedLines = []string{
 	"gojail --isolation=gv\tisor",
 	"gojail --preset b\tuild",
 	"gojail -v a:/b --allow-sys\tcall",
-	"gojail eval --lang java\tscript",
+	"gojail eval --lang javas\tcript",
 	"gojail eval rep\tly.md",
 	"gojail --seccomp=prof\tile.json",
 	"gojail --output re\tsults",

@@ -3,4 +3,4 @@
 package main
 
 // The lean build hands these over to the full one.
-var benchCommand, completionCommand, doctorCommand, imageCommand, mcpCommand declaration
+var benchCommand, completionCommand, doctorCommand, imageCommand, mcpCommand, serveCommand declaration

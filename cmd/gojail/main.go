@@ -34,8 +34,9 @@ type action = func(args []string) (exitCode int)
 func commands() []command {
 	return []command{
 		{"run", "run one command (the default)", runCommand},
-		{"eval", "run a snippet, or the code in a model's Markdown reply", evalCommand},
+		{"eval", "run a snippet, or the code in a model's reply; judge it by cases or tests", evalCommand},
 		{"batch", "run jobs from JSON Lines on stdin, each in a fresh jail", batchCommand},
+		{"serve", "run jobs for HTTP clients, such as SandboxFusion's and Codapi's", serveCommand},
 		{"explain", "print the plan for a command, and run nothing", explainCommand},
 		{"doctor", "try each wall on this host, and say what is missing", doctorCommand},
 		{"bench", "measure start-up and throughput beside other sandboxes", benchCommand},

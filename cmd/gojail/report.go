@@ -1,8 +1,10 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/gojail/gojail/internal/front/resultjson"
@@ -12,16 +14,49 @@ import (
 
 // report prints a result, and returns the exit code.
 func report(result jail.Result, asJSON bool) int {
+	if result.Verdict != "" && result.Verdict != jail.VerdictAccepted {
+		result.ExitCode = cmp.Or(result.ExitCode, 1)
+	}
+	var err error
 	if asJSON {
-		if err := resultjson.Write(os.Stdout, &result, &result); err != nil {
-			return fail(fmt.Errorf("cannot write the result: %w", err))
-		}
+		err = resultjson.Write(os.Stdout, &result, &result)
+	} else if result.Verdict != "" {
+		_, err = fmt.Print(verdictText(&result))
+	}
+	if err != nil {
+		return fail(fmt.Errorf("cannot write the result: %w", err))
 	}
 	return tellNotes(&result, asJSON)
 }
 
+// verdictText has a line for each case that ran, and then the verdict.
+func verdictText(result *jail.Result) string {
+	var text strings.Builder
+	for _, c := range result.Cases {
+		if c.Verdict != jail.VerdictSkipped {
+			line := fmt.Sprintf("%-12s %-13s %6.0f ms  %s", c.Name, c.Verdict, c.Usage.WallMS, c.Message)
+			text.WriteString(printable.Line(strings.TrimSpace(line)) + "\n")
+		}
+	}
+	if text.WriteString(string(result.Verdict)); result.Cases != nil {
+		fmt.Fprintf(&text, ": %d of %d cases passed", *result.Passed, len(result.Cases))
+	}
+	return text.String() + "\n"
+}
+
+// noteCache explains a long wait to a person.
+func noteCache(what string) {
+	if isTerminal(2) {
+		tell("gojail: compiling " + what + " first, which is done only once\n")
+	}
+}
+
 // tellNotes is the part of report that goes to stderr.
 func tellNotes(result *jail.Result, asJSON bool) int {
+	isCaptured := result.Status == jail.StatusCompileError || result.Verdict != "" && result.Verdict != jail.VerdictAccepted
+	if isCaptured && !asJSON && result.Stderr != "" {
+		fmt.Fprintln(os.Stderr, printable.Text(strings.TrimSuffix(result.Stderr, "\n")))
+	}
 	var text string
 	// A signal that no limit caused is the program's own affair.
 	if result.Message != "" && result.Status != jail.StatusSignaled && (!asJSON || result.Status == jail.StatusError) {

@@ -11,6 +11,7 @@ import (
 	"github.com/gojail/gojail/internal/front/catch"
 	"github.com/gojail/gojail/internal/front/options"
 	"github.com/gojail/gojail/internal/front/session"
+	"github.com/gojail/gojail/internal/judge"
 	"github.com/gojail/gojail/internal/keepwarm"
 	"github.com/gojail/gojail/jail"
 )
@@ -18,7 +19,7 @@ import (
 // runSpec runs one program on this process's streams, and passes signals on to it.
 func runSpec(spec jail.Spec, how *options.Single, asJSON bool) int {
 	spec.LeaveFiles = true
-	if !asJSON {
+	if !asJSON && !isJudged(&spec) {
 		attachOutput(&spec)
 	}
 	if how.Session != "" {
@@ -28,15 +29,15 @@ func runSpec(spec jail.Spec, how *options.Single, asJSON bool) int {
 	if err != nil {
 		return refuse(err, asJSON)
 	}
-	ctx, cancel := context.WithCancelCause(context.Background())
+	ctx, cancel := context.WithCancelCause(judge.WithNotice(context.Background(), noteCache))
 	defer cancel(nil)
 	if how.KeepWarm > 0 {
 		ctx = keepwarm.For(ctx, how.KeepWarm)
 	}
-	// Signals wait in the catcher while the jail is built, but not for as long as a policy may take.
+	// Signals wait in the catcher while the jail is built, but not for as long as a policy or a compiler may take.
 	started := make(chan catch.Signaler, 1)
 	forwarding := sync.OnceFunc(func() { go catch.Forward(signals.Next, started, cancel) })
-	if spec.Policy != "" {
+	if spec.Policy != "" || spec.Block != "" || spec.Preset != "" {
 		forwarding()
 	}
 	process, err := jail.Start(ctx, spec)

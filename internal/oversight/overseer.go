@@ -57,6 +57,13 @@ func New(ctx context.Context, p *plan.Planner, frontend string) (*Overseer, erro
 	return o, nil
 }
 
+// For returns the same log and policy, for another Spec's runs. It is not to be closed.
+func (o *Overseer) For(p *plan.Planner) *Overseer {
+	shared := *o
+	shared.planner = p
+	return &shared
+}
+
 // userName reads /etc/passwd itself, since os/user would cost every start; and not $USER,
 // which the caller could set to anything.
 func userName(uid int) string {

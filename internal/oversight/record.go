@@ -54,7 +54,7 @@ func (r *Record) ask(ctx context.Context, action, host string, port int) error {
 	job, limits, caller := &r.plan.Job, r.limits(), r.overseer.caller
 	input := policy.Input{
 		Action: action, User: policy.User{UID: caller.UID, Name: caller.User}, Labels: job.Labels,
-		Command: job.Command, Code: job.Code, Language: job.Language,
+		Command: job.Command, Code: job.Code, Language: job.Language, Stage: string(job.Stage),
 		Limits: policy.Limits{
 			MemoryBytes: limits.MemoryBytes, Pids: limits.Pids, CPUs: limits.CPUs,
 			CPUTimeMS: limits.CPUTimeMS, TimeoutMS: limits.TimeoutMS,
@@ -125,6 +125,7 @@ func (r *Record) Begin() error {
 	job, spec := &r.plan.Job, &r.overseer.planner.Spec
 	start := audit.Start{
 		RunID: r.runID, Command: job.Command, Code: job.Code, Language: job.Language, Session: job.Session,
+		ID: audit.EncodeID(job.ID), Stage: string(job.Stage),
 		Caller: r.overseer.caller, Labels: job.Labels, Limits: r.limits(),
 		FileNames:  slices.Sorted(maps.Keys(job.Files)),
 		AllowHosts: spec.Network.AllowHosts, Isolation: spec.Isolation, Image: spec.Image,

@@ -4,18 +4,13 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"os"
 	"path"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/gojail/gojail/internal/fault"
 	"github.com/gojail/gojail/internal/plan/interp"
-	"github.com/gojail/gojail/internal/plan/snippet"
-	"github.com/gojail/gojail/internal/sandbox"
-	"github.com/gojail/gojail/internal/text/units"
 	"github.com/gojail/gojail/rootfs"
 )
 
@@ -32,7 +27,7 @@ func (p *Planner) planCommand(plan *Plan) (installation interp.Installation, err
 		err = fault.Invalid("a command cannot have code or a language too: give one of the two")
 	default:
 		plan.Program.Args = slices.Clone(job.Command)
-		installation, err = p.find(job.Command[0], plan)
+		installation, err = p.find(job.Command[0], plan, false)
 	}
 	if err != nil {
 		return installation, err
@@ -52,46 +47,6 @@ func (p *Planner) planCommand(plan *Plan) (installation interp.Installation, err
 	return installation, nil
 }
 
-func (p *Planner) planCode(plan *Plan) (installation interp.Installation, err error) {
-	job := &plan.Job
-	language, err := snippet.Lookup(cmp.Or(job.Language, "python"))
-	if err != nil {
-		return installation, fault.InSpec(err)
-	}
-	job.Language = language.Name
-	if err := checkCode(job.Code); err != nil {
-		return installation, err
-	}
-	interpreter := p.pythonName()
-	if language.Interpreters == nil {
-		installation, err = p.findPython()
-	}
-	for _, interpreter = range language.Interpreters {
-		installation, err = p.find(interpreter, plan)
-		if installation.Path != "" || p.Tree != "" {
-			break
-		}
-	}
-	file := path.Join(rootfs.Home, language.File)
-	if plan.workspace != nil { // where the usual name may be the user's own file
-		file = path.Join(rootfs.Home, ".step-"+strconv.FormatUint(rand.Uint64(), 36)+path.Ext(language.File))
-		plan.Script = file
-	}
-	for p.InVolume(file) || HasFile(plan.Program.Files, file) {
-		file = path.Join(rootfs.Home, "_"+path.Base(file))
-	}
-	plan.Program.Files = append(plan.Program.Files, sandbox.File{Path: file, Content: []byte(job.Code)})
-	plan.Program.Args = slices.Concat([]string{interpreter}, language.Args, []string{file})
-	return installation, err
-}
-
-func checkCode(code string) error {
-	if len(code) <= maxCode {
-		return nil
-	}
-	return fault.Invalid("the code is over the limit of %s: pass data as a file or a volume", units.FormatSize(maxCode))
-}
-
 func (p *Planner) pythonName() string { return cmp.Or(p.Spec.Python, "python3") }
 
 func (p *Planner) findPython() (interp.Installation, error) {
@@ -109,7 +64,7 @@ func (p *Planner) findPython() (interp.Installation, error) {
 }
 
 // find looks on the host for a command, unless it can only mean something in the jail.
-func (p *Planner) find(name string, plan *Plan) (none interp.Installation, _ error) {
+func (p *Planner) find(name string, plan *Plan, isTheSpecs bool) (none interp.Installation, _ error) {
 	isPath, inJail := strings.Contains(name, "/"), plan.JailPath(name)
 	switch {
 	case plan.workspace != nil:
@@ -129,7 +84,7 @@ func (p *Planner) find(name string, plan *Plan) (none interp.Installation, _ err
 		return none, nil
 	case err != nil:
 		return none, fault.InSpec(err)
-	case p.Shared != nil && isPath && !sameView(p.withPython(installation, &plan.Job), p.sharedPython):
+	case p.Shared != nil && isPath && !isTheSpecs && !sameView(p.withPython(installation, &plan.Job), p.sharedPython):
 		return none, nil // a pool's job cannot choose which of the host's files the jail sees
 	}
 	return installation, nil

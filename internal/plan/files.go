@@ -23,7 +23,7 @@ func (p *Planner) planFiles(job *Job, place func(name string) (string, error)) (
 	}
 	var planned []sandbox.File
 	places := make(map[string]int, len(job.Files))
-	room, total := min(tmpfsSize(p.mounts, rootfs.Home), maxFileBytes), int64(0)
+	room, total := min(homeSize(p.mounts), maxFileBytes), int64(0)
 	for name, content := range job.Files {
 		target, err := place(name)
 		if err != nil {

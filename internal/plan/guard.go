@@ -6,28 +6,37 @@ import (
 	"path"
 
 	"github.com/gojail/gojail/internal/fault"
+	"github.com/gojail/gojail/internal/plan/toolcache"
 	"github.com/gojail/gojail/internal/sandbox/skeleton"
 	"github.com/gojail/gojail/rootfs"
 )
 
-// guardSkeletons returns the mounts that keep a writable volume's jail from changing later jails' roots.
-func guardSkeletons(volume rootfs.Mount) ([]rootfs.Mount, error) {
-	store := skeleton.Own()
-	dir := string(store)
-	switch {
-	case ModeOf(volume) != ReadWrite:
+// guardStores returns the mounts that keep a writable volume's jail from changing what later jails are made of.
+func guardStores(volume rootfs.Mount) ([]rootfs.Mount, error) {
+	if ModeOf(volume) != ReadWrite {
 		return nil, nil
+	}
+	roots, err := guard(volume, string(skeleton.Own()), "its jails' roots", skeleton.Own().Prepare)
+	if err != nil {
+		return nil, err
+	}
+	caches, err := guard(volume, string(toolcache.Own()), "its compilers' caches", toolcache.Own().Prepare)
+	return append(roots, caches...), err
+}
+
+func guard(volume rootfs.Mount, dir, content string, prepare func() error) ([]rootfs.Mount, error) {
+	switch {
 	case Holds(dir, volume.Source):
-		return nil, fault.Invalid("the writable volume %s is in %s, where gojail keeps its jails' roots: use ro or cow",
-			volume.Source, dir)
+		return nil, fault.Invalid("the writable volume %s is in %s, where gojail keeps %s: use ro or cow",
+			volume.Source, dir, content)
 	case !Holds(volume.Source, dir):
 		return nil, nil
 	}
-	_ = store.Prepare() // or the jail could make it
+	_ = prepare() // or the jail could make it
 	if _, err := os.Lstat(dir); errors.Is(err, os.ErrNotExist) {
 		return nil, nil // the caller cannot make it, and so neither can the jail
 	}
-	source, info, err := HostPath("the directory of the jails' roots,", dir)
+	source, info, err := HostPath("the directory in which gojail keeps "+content+",", dir)
 	if err != nil {
 		return nil, err
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/gojail/gojail/internal/fault"
 	"github.com/gojail/gojail/internal/plan/interp"
+	"github.com/gojail/gojail/internal/plan/snippet"
 	"github.com/gojail/gojail/internal/sandbox"
 	"github.com/gojail/gojail/internal/sandbox/skeleton"
 	"github.com/gojail/gojail/rootfs"
@@ -18,11 +19,14 @@ type Plan struct {
 	Box     *sandbox.Plan
 	Program sandbox.Program
 
+	Language    *snippet.Language // nil for a command
+	RunsProduct bool              // its program is one of the files that came with it
+
 	// These are for a session's step.
 	Kind        StepKind
 	RunsNothing bool
 	Inputs      []sandbox.File // to write before it
-	Script      string         // the file that has its code, which ends with it
+	Scripts     []string       // the files and directories that have its code, and end with it
 
 	shown     interp.Installation // its Path is the program's, if that is the host's
 	workspace *Workspace
@@ -46,14 +50,14 @@ func (p *Planner) Plan(job Job) (*Plan, error) {
 		return nil, err
 	}
 	shown := p.withPython(installation, &plan.Job)
-	shared := p.Spec.Limits
-	fits := p.Shared != nil && limits.processors() == shared.processors() && sameView(shown, p.sharedPython)
+	shared, caches := p.Spec.Limits, p.cachesOf(plan)
+	fits := p.Shared != nil && caches == nil && limits.processors() == shared.processors() && sameView(shown, p.sharedPython)
 	switch {
 	case fits && limits.Memory == shared.Memory && limits.CPUs == shared.CPUs:
 	case fits && p.Resizable != nil:
 		plan.Box, plan.Program.Sizes = p.Resizable, rootfs.Sizes(limits.Memory, limits.CPUs)
 	default:
-		if plan.Box, err = p.planBox(limits, shown, plan.Job.Language != ""); err != nil {
+		if plan.Box, err = p.planBox(limits, shown, plan.Job.Language != "", caches...); err != nil {
 			return nil, err
 		}
 		if len(job.Fetch) > 0 || job.Diff {
@@ -73,11 +77,7 @@ func (p *Planner) complete(plan *Plan, own, shown interp.Installation) {
 
 // begin adds what the Spec gives to every job.
 func (p *Planner) begin(job Job) (_ *Plan, err error) {
-	ceiling := p.Spec.Limits
-	if job.Background {
-		ceiling.Timeout = NoTimeout
-	}
-	if job.Limits, err = job.Limits.within(ceiling); err != nil {
+	if job.Limits, err = p.LimitsOf(&job); err != nil {
 		return nil, err
 	}
 	if err := p.checkPaths(&job); err != nil {
@@ -114,7 +114,7 @@ func union[V any](base, over map[string]V) map[string]V {
 	return all
 }
 
-func (p *Planner) planBox(limits Limits, shown interp.Installation, runsCode bool) (*sandbox.Plan, error) {
+func (p *Planner) planBox(limits Limits, shown interp.Installation, runsCode bool, caches ...rootfs.Mount) (*sandbox.Plan, error) {
 	extra, err := installationMounts(shown.With(p.tools))
 	if err != nil {
 		return nil, err
@@ -126,7 +126,7 @@ func (p *Planner) planBox(limits Limits, shown interp.Installation, runsCode boo
 	box.Root, err = rootfs.Plan(rootfs.Options{
 		Tree: p.Tree, UID: box.UID, GID: box.GID, Hostname: sandbox.Hostname, CPUs: limits.processors(),
 		Memory: limits.Memory, Bandwidth: limits.CPUs, List: skeleton.Own().List,
-		Extra: slices.Concat(p.withAliases(extra), p.caches, p.javaLaunchers()), User: p.mounts,
+		Extra: slices.Concat(p.withAliases(extra), p.caches, caches, p.javaLaunchers()), User: p.mounts,
 	})
 	if err != nil {
 		return nil, fault.InSpec(err)

@@ -29,7 +29,10 @@ const MaxCapture = 1 << 30
 
 // DefaultLimits returns the limits that a zero Limits stands for.
 func DefaultLimits() Limits {
-	return Limits{Memory: 256 << 20, Pids: 64, CPUs: 1, Timeout: 10 * time.Second, MaxOutput: 1 << 20}
+	return Limits{
+		Memory: 256 << 20, Pids: 64, CPUs: 1, Timeout: 10 * time.Second, MaxOutput: 1 << 20,
+		CompileMemory: 1 << 30, CompileTimeout: 30 * time.Second,
+	}
 }
 
 // or fills in the limits that are not set.
@@ -37,7 +40,8 @@ func (l Limits) or(other Limits) Limits {
 	return Limits{
 		Memory: cmp.Or(l.Memory, other.Memory), Pids: cmp.Or(l.Pids, other.Pids), CPUs: cmp.Or(l.CPUs, other.CPUs),
 		CPUTime: cmp.Or(l.CPUTime, other.CPUTime), Timeout: cmp.Or(l.Timeout, other.Timeout),
-		MaxOutput: cmp.Or(l.MaxOutput, other.MaxOutput),
+		MaxOutput:     cmp.Or(l.MaxOutput, other.MaxOutput),
+		CompileMemory: cmp.Or(l.CompileMemory, other.CompileMemory), CompileTimeout: cmp.Or(l.CompileTimeout, other.CompileTimeout),
 	}
 }
 
@@ -53,6 +57,10 @@ func (l Limits) check() error {
 		return fault.Invalid("--cpu-time %v is negative: give a time such as 2s", l.CPUTime)
 	case l.Timeout < 0 && l.Timeout != NoTimeout:
 		return fault.Invalid("--timeout %v is negative: give a time such as 10s", l.Timeout)
+	case l.CompileMemory < minMemory:
+		return fault.Invalid("--compile-memory %d is a number of bytes, and too few to compile anything: give one such as 1g", l.CompileMemory)
+	case l.CompileTimeout < 0 && l.CompileTimeout != NoTimeout:
+		return fault.Invalid("--compile-timeout %v is negative: give a time such as 30s", l.CompileTimeout)
 	case l.MaxOutput < 1 || l.MaxOutput > MaxCapture:
 		return fault.Invalid("--max-output %d is out of range: give 1 byte to %s", l.MaxOutput, units.FlagSize(MaxCapture))
 	}
@@ -76,6 +84,10 @@ func (l Limits) within(ceiling Limits) (Limits, error) {
 		return wider("cpu-time", ceiling.CPUTime)
 	case ceiling.Timeout > 0 && (l.Timeout > ceiling.Timeout || l.Timeout == NoTimeout):
 		return wider("timeout", ceiling.Timeout)
+	case l.CompileMemory > ceiling.CompileMemory:
+		return wider("compile-memory", units.FlagSize(ceiling.CompileMemory))
+	case ceiling.CompileTimeout > 0 && (l.CompileTimeout > ceiling.CompileTimeout || l.CompileTimeout == NoTimeout):
+		return wider("compile-timeout", ceiling.CompileTimeout)
 	case l.MaxOutput > ceiling.MaxOutput:
 		return wider("max-output", units.FlagSize(ceiling.MaxOutput))
 	}

@@ -36,7 +36,7 @@ func (p *Planner) planMounts() error {
 		mounts = append(mounts, m)
 	}
 	for _, volume := range spec.Volumes {
-		m, err := volumeMount(volume, tmpfsSize(mounts, rootfs.Home))
+		m, err := volumeMount(volume, homeSize(mounts))
 		if err != nil {
 			return err
 		}
@@ -44,7 +44,7 @@ func (p *Planner) planMounts() error {
 			return fault.Invalid("--output has nothing to copy when a volume is mounted at %s: use one of the two",
 				rootfs.Output)
 		}
-		guards, err := guardSkeletons(m)
+		guards, err := guardStores(m)
 		if err != nil {
 			return err
 		}
@@ -95,7 +95,8 @@ func from(dir, name string) string {
 // reachVolumes lets the supervisor read and write a box's volumes.
 func (p *Planner) reachVolumes(box *sandbox.Plan) {
 	for _, m := range box.Root.Mounts {
-		if m.Private && slices.ContainsFunc(p.mounts, func(own rootfs.Mount) bool { return own.Source == m.Source }) {
+		isOwn := slices.ContainsFunc(p.mounts, func(own rootfs.Mount) bool { return own.Source == m.Source })
+		if m.Private && isOwn || m.Kind == rootfs.Overlay { // a fork copies what is in each
 			box.Volumes = append(box.Volumes, m.Target)
 		}
 	}
@@ -107,10 +108,9 @@ func tmpfsMount(target string, size int64) rootfs.Mount {
 	return rootfs.Mount{Kind: rootfs.Tmpfs, Target: target, Size: cmp.Or(size, defaults.TmpfsSize), Writable: true}
 }
 
-// tmpfsSize is 0 if there is no tmpfs at target.
-func tmpfsSize(mounts []rootfs.Mount, target string) int64 {
+func homeSize(mounts []rootfs.Mount) int64 {
 	for _, m := range mounts {
-		if m.Kind == rootfs.Tmpfs && m.Target == target {
+		if m.Kind == rootfs.Tmpfs && m.Target == rootfs.Home {
 			return m.Size
 		}
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/gojail/gojail/internal/image/imagestore"
 	"github.com/gojail/gojail/internal/oversight/egress"
 	"github.com/gojail/gojail/internal/plan/interp"
+	"github.com/gojail/gojail/internal/plan/snippet"
 	"github.com/gojail/gojail/internal/sandbox"
 	"github.com/gojail/gojail/internal/sandbox/stdio"
 	"github.com/gojail/gojail/rootfs"
@@ -28,7 +29,10 @@ type Planner struct {
 	Egress    *egress.Rules // nil without a network
 	Isolation Isolation
 	Common    sandbox.Plan // but for the root
+	Languages snippet.Set
 	mounts    []rootfs.Mount
+
+	ProductRoom int64 // if it is for compiling: the bytes that the program's jail has room for
 
 	tools           interp.Installation // those of --tool and the preset
 	caches, aliases []rootfs.Mount      // the preset's
@@ -59,7 +63,7 @@ func New(spec Spec) (_ *Planner, err error) {
 	}
 	for _, step := range [...]func() error{
 		p.planMounts, spec.Limits.check, p.planUser, p.planTerminal, p.planNetwork, p.planPorts, p.planFilter,
-		p.planTree, p.planStack, p.planTools, p.checkExecutable, p.planIsolation,
+		p.planTree, p.planStack, p.planTools, p.checkExecutable, p.planIsolation, p.planLanguages,
 	} {
 		if err := step(); err != nil {
 			p.Close()
@@ -74,6 +78,11 @@ func (p *Planner) Close() {
 	if p.Image != nil {
 		_ = p.Image.Close()
 	}
+}
+
+func (p *Planner) planLanguages() (err error) {
+	p.Languages, err = snippet.Define(p.Spec.Languages)
+	return fault.InSpec(err)
 }
 
 func (p *Planner) checkExecutable() error {
@@ -190,8 +199,8 @@ func (p *Planner) planTree() error {
 // Share plans the box for a pool's jobs. It shows Python, if there is one.
 func (p *Planner) Share() (err error) {
 	if s := &p.Spec; s.Stdin != nil || s.Stdout != nil || s.Stderr != nil || len(s.Command) > 0 || s.Code != "" ||
-		len(s.Fetch) > 0 || s.Diff {
-		return fault.Invalid("the Spec of a pool or session takes no Command, Code or streams, nor Fetch or Diff: " +
+		len(s.Fetch) > 0 || s.Diff || s.IsReply() || s.IsJudged() {
+		return fault.Invalid("the Spec of a pool or session takes no Command, Code or streams, nor Reply, Cases, Tests, Fetch or Diff: " +
 			"those belong to each Job")
 	}
 	p.sessionTools = sync.OnceValue(p.findInterpreters)

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"io"
 	"time"
+
+	"github.com/gojail/gojail/internal/plan/snippet"
 )
 
 // These types have the fields of their namesakes in package jail, which documents them.
@@ -14,6 +16,7 @@ type (
 		Python, Dir, User, OutputDir            string
 		Preload, Tools                          []string
 		Preset                                  string
+		Languages                               []snippet.Definition
 		Stack                                   Ulimit
 		Stdin                                   io.Reader
 		Stdout, Stderr                          io.Writer
@@ -39,11 +42,29 @@ type (
 		Executables, Fetch      []string
 		Diff, Background        bool
 		Live                    [2]io.Writer `json:"-"` // get stdout and stderr as they come
+		ID                      any
+		Reply, Block            string
+		Judging
+		Part `json:"-"`
 
 		// These are for a step that stands in for a run on its caller's streams.
 		Input      io.Reader `json:"-"` // in place of Stdin
 		IsAttached bool      // a stream that is Live is not captured, and a program's path may be the host's
 	}
+	// Judging is what a job is judged by.
+	Judging struct {
+		Cases          []Case
+		Compare, Tests string
+		Checker        *Checker
+		StopOnFailure  bool
+	}
+	// A Case is an input and its answer.
+	Case struct {
+		Name            string
+		Stdin, Expected []byte
+	}
+	// A Checker decides whether an output is right.
+	Checker struct{ Code, Language string }
 	// A Port is published on the host.
 	Port struct {
 		Jail, Host int
@@ -56,6 +77,8 @@ type (
 		CPUs             float64
 		CPUTime, Timeout time.Duration
 		MaxOutput        int64
+		CompileMemory    int64
+		CompileTimeout   time.Duration
 	}
 	// A Ulimit bounds each process.
 	Ulimit struct{ Soft, Hard int64 }
@@ -93,7 +116,9 @@ const NoTimeout time.Duration = -1
 
 // OwnJob is the job that a Spec describes by itself.
 func (s *Spec) OwnJob() Job {
-	return Job{Command: s.Command, Code: s.Code, Language: s.Language, Fetch: s.Fetch, Diff: s.Diff}
+	job := s.Job
+	job.Env, job.Files, job.Labels, job.Limits = nil, nil, nil, Limits{} // which every job gets
+	return job
 }
 
 // Reader returns a job's stdin, or nil.
@@ -106,6 +131,6 @@ func (j *Job) Reader() io.Reader {
 
 // RunsNothing reports whether a session's job is only about its files.
 func (j *Job) RunsNothing() bool {
-	return len(j.Command) == 0 && j.Code == "" && j.Language == "" &&
+	return len(j.Command) == 0 && j.Code == "" && j.Language == "" && !j.IsReply() &&
 		(len(j.Files)+len(j.Executables)+len(j.Fetch) > 0 || j.Diff || j.Fork != "")
 }

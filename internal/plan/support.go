@@ -25,7 +25,7 @@ func (p *Planner) addSupport(plan *Plan) {
 	case plan.Job.Language == "python":
 		path := strings.TrimSuffix(snippet.SupportDir+":"+lastValue(program.Env, "PYTHONPATH"), ":")
 		program.Env = lastOfEachName(append(program.Env, "PYTHONPATH="+path))
-	case plan.Job.Language == "javascript" && program.Dir != rootfs.Home:
+	case plan.Language.RunsInNode() && program.Dir != rootfs.Home:
 		program.Args = slices.Insert(program.Args, 1, "--require", snippet.SupportDir+"/workdir.cjs")
 	}
 }

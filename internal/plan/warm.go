@@ -40,7 +40,9 @@ func (p *Planner) KeepWarm(plan *Plan) (_ Warm, isPossible bool) {
 	}
 	w.Fingerprint = w.fingerprint(plan)
 	// A tracer's listener is served from the moment that the box is built, and a loan has no way to ports or volumes.
-	return w, p.Isolation.Native && !box.Trace && !box.Dials && len(box.Volumes) == 0
+	// Nor does the other process have what a compiler has made, or the user's languages.
+	isOwn := plan.Language != nil && (plan.Language.IsCompiled() || plan.Language.IsDefined)
+	return w, p.Isolation.Native && !box.Trace && !box.Dials && len(box.Volumes) == 0 && !isOwn
 }
 
 func runsPython(plan *Plan) bool {

@@ -37,8 +37,11 @@ const (
 // findInterpreters leaves out one that is broken, and a step then hears that it is not there.
 func (p *Planner) findInterpreters() interp.Installation {
 	shown := p.sharedPython
-	for _, language := range snippet.Languages() {
-		for _, name := range language.Interpreters {
+	for _, language := range p.Languages.All() {
+		for _, name := range language.Run.Programs {
+			if isRelative(name) || language.Name == "typescript" && !language.IsDefined {
+				break // a product, or JavaScript's interpreter again
+			}
 			if installation, err := interp.Resolve(name, interp.Caller{}); err == nil {
 				dirs := appendNew(shown.BinDirs, installation.BinDirs)
 				shown = p.beside(shown, installation)
@@ -67,8 +70,8 @@ func (p *Planner) Workspace(first *Job) (_ *Workspace, err error) {
 	if tighter, err := first.Limits.within(stated); err == nil && first.IsPython() && !first.Background {
 		stated.Memory, stated.CPUs = tighter.Memory, tighter.CPUs // the interpreter's, which reads its size from the box
 	}
-	if !sameView(w.shown, p.sharedPython) || stated != p.Spec.Limits {
-		own, err := p.planBox(stated, w.shown, true)
+	if caches := p.goCacheCopy(); caches != nil || !sameView(w.shown, p.sharedPython) || stated != p.Spec.Limits {
+		own, err := p.planBox(stated, w.shown, true, caches...)
 		if err != nil {
 			return nil, err
 		}
@@ -161,12 +164,12 @@ func (w *Workspace) planProgram(plan *Plan) error {
 
 // IsPython is true of a job that a session's interpreter could run.
 func (j *Job) IsPython() bool {
-	language, _ := snippet.Lookup(cmp.Or(j.Language, "python"))
-	return language.Name == "python" && len(j.Command) == 0
+	language, err := snippet.Set{}.Lookup(cmp.Or(j.Language, "python"))
+	return err == nil && language.Name == "python" && len(j.Command) == 0
 }
 
 func (w *Workspace) kindOf(job *Job) (StepKind, error) {
-	_, err := snippet.Lookup(cmp.Or(job.Language, "python"))
+	_, err := w.planner.Languages.Lookup(cmp.Or(job.Language, "python"))
 	refuse := func(what string) (StepKind, error) {
 		return 0, fault.Invalid("under --isolation %s a session runs only Python steps, and cannot %s: "+
 			"use subprocess in a step, or --isolation namespaces", w.planner.Spec.Isolation, what)

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/gojail/gojail/internal/fault"
+	"github.com/gojail/gojail/internal/judge"
 	"github.com/gojail/gojail/internal/plan"
 	"github.com/gojail/gojail/internal/plan/defaults"
 	"github.com/gojail/gojail/internal/pool/pyhost"
@@ -33,6 +34,7 @@ const maxJobs = 1024
 type Pool struct {
 	Options     Options // with the defaults filled in
 	supervisor  *run.Supervisor
+	judge       *judge.Judge
 	planner     *plan.Planner
 	slots       chan struct{}
 	plain, warm map[*sandbox.Plan]*spares // for each of the planner's shared boxes
@@ -66,7 +68,7 @@ func New(ctx context.Context, spec plan.Spec, options Options) (*Pool, error) {
 	p := newPool(s, options)
 	p.mayFork = p.planner.MayFork() && !options.Cold
 	if p.mayFork && p.planner.PythonIsTheHosts() {
-		p.template = &template{planner: p.planner, boxes: len(p.plain) * p.spareCount()}
+		p.template = &template{planner: p.planner, boxes: len(p.plain) * p.mostSpares()}
 		p.warm = p.sparesOfEachPlan(p.template.newBox)
 	}
 	if p.mayFork && len(spec.Preload) > 0 {
@@ -79,7 +81,7 @@ func New(ctx context.Context, spec plan.Spec, options Options) (*Pool, error) {
 }
 
 func newPool(s *run.Supervisor, options Options) *Pool {
-	p := &Pool{Options: options, supervisor: s, planner: s.Planner, slots: make(chan struct{}, options.Jobs)}
+	p := &Pool{Options: options, supervisor: s, judge: judge.New(s), planner: s.Planner, slots: make(chan struct{}, options.Jobs)}
 	p.life, p.end = context.WithCancelCause(context.Background())
 	p.plain = p.sparesOfEachPlan(p.planner.Isolation.Create)
 	return p
@@ -127,7 +129,7 @@ func (p *Pool) checkPreload(ctx context.Context) (err error) {
 }
 
 // Run waits for a free place, and runs the job.
-func (p *Pool) Run(ctx context.Context, job plan.Job, started Started) (run.Result, error) {
+func (p *Pool) Run(ctx context.Context, job plan.Job, started run.Started) (run.Result, error) {
 	if !p.enter() {
 		return run.Refuse(fault.ErrClosed)
 	}
@@ -138,7 +140,11 @@ func (p *Pool) Run(ctx context.Context, job plan.Job, started Started) (run.Resu
 		return p.runStep(ctx, job, started)
 	}
 	defer p.occupy(ctx)()
+	return p.judge.Do(ctx, job, p.runInBox, started)
+}
 
+// runInBox is one of a job's runs, which share its place.
+func (p *Pool) runInBox(ctx context.Context, job plan.Job, started run.Started) (run.Result, error) {
 	begun := time.Now()
 	planned, err := p.planner.Plan(job)
 	if err != nil {
@@ -150,6 +156,12 @@ func (p *Pool) Run(ctx context.Context, job plan.Job, started Started) (run.Resu
 		p.planner.ImportFirst(&planned.Program)
 	}
 	from, taken := p.sparesFor(planned, forks), false
+	if job.Link != nil && from != nil {
+		if forks {
+			p.template.mayJudge.Store(true)
+		}
+		from.growForPairs()
+	}
 	defer func() {
 		if taken {
 			from.replace(r.CloseBox)
@@ -173,7 +185,7 @@ func (p *Pool) Run(ctx context.Context, job plan.Job, started Started) (run.Resu
 	if err != nil {
 		return run.Refuse(err)
 	}
-	started.tell(r)
+	started.Tell(r)
 	return r.Finish(ctx)
 }
 
@@ -229,6 +241,6 @@ func (p *Pool) Close() {
 		if p.template != nil {
 			p.template.retire()
 		}
-		p.supervisor.Close()
+		p.judge.Close()
 	})
 }

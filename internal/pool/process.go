@@ -9,7 +9,7 @@ import (
 )
 
 // runProcess runs a step that has a process of its own.
-func (w *workspace) runProcess(ctx context.Context, r *run.Run, planned *plan.Plan, started Started) (run.Result, error) {
+func (w *workspace) runProcess(ctx context.Context, r *run.Run, planned *plan.Plan, started run.Started) (run.Result, error) {
 	r.Enter(w.Box)
 	outcome, err := w.execute(ctx, r, planned, started)
 	if err != nil {
@@ -19,16 +19,14 @@ func (w *workspace) runProcess(ctx context.Context, r *run.Run, planned *plan.Pl
 }
 
 // execute returns once the program has ended, and its output has been passed on.
-func (w *workspace) execute(ctx context.Context, r *run.Run, planned *plan.Plan, started Started) (sandbox.Outcome, error) {
-	if planned.Script != "" {
-		defer w.Files().Remove(planned.Script)
-	}
+func (w *workspace) execute(ctx context.Context, r *run.Run, planned *plan.Plan, started run.Started) (sandbox.Outcome, error) {
+	defer w.removeScripts(planned)
 	process, err := r.Launch(ctx)
 	if err != nil {
 		return sandbox.Outcome{}, err
 	}
 	w.pauses.after(process, planned.Program.Limits.Timeout)
-	started.tell(r)
+	started.Tell(r)
 	outcome := r.Wait(ctx)
 	w.pauses.after(process, 0)
 	r.Drain(ctx, outcome)
@@ -38,7 +36,7 @@ func (w *workspace) execute(ctx context.Context, r *run.Run, planned *plan.Plan,
 
 // runInBackground has the session's turn until the program has started. The step may end during another,
 // and then leaves it to that one to report on what they share.
-func (s *Session) runInBackground(ctx context.Context, r *run.Run, planned *plan.Plan, started Started) (run.Result, error) {
+func (s *Session) runInBackground(ctx context.Context, r *run.Run, planned *plan.Plan, started run.Started) (run.Result, error) {
 	w := s.box
 	w.background.Add(1)
 	defer w.background.Done()
@@ -61,4 +59,10 @@ func (s *Session) runInBackground(ctx context.Context, r *run.Run, planned *plan
 	default:
 	}
 	return r.Report(ctx, outcome)
+}
+
+func (w *workspace) removeScripts(planned *plan.Plan) {
+	for _, name := range planned.Scripts {
+		w.Files().Remove(name)
+	}
 }

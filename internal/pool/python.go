@@ -29,7 +29,7 @@ func (w *workspace) startPython(ctx context.Context, step *plan.Plan) error {
 	}
 	python := &sessionPython{limits: step.Job.Limits, dead: make(chan struct{})}
 	if err := python.start(ctx, w.Box, &planned.Program); err != nil {
-		w.Files().Remove(planned.Script) // which it does itself, once it runs
+		w.removeScripts(planned) // which it does itself, once it runs
 		return err
 	}
 	go func() {
@@ -41,7 +41,7 @@ func (w *workspace) startPython(ctx context.Context, step *plan.Plan) error {
 }
 
 // runPython runs a step in the interpreter, which the first one starts.
-func (s *Session) runPython(ctx context.Context, r *run.Run, planned *plan.Plan, started Started) (run.Result, error) {
+func (s *Session) runPython(ctx context.Context, r *run.Run, planned *plan.Plan, started run.Started) (run.Result, error) {
 	w, job := s.box, &planned.Job
 	var before sandbox.Usage
 	if w.python != nil {
@@ -75,7 +75,7 @@ func (s *Session) runPython(ctx context.Context, r *run.Run, planned *plan.Plan,
 	step := w.newStep(planned.Program.Limits, request, before)
 	r.Enter(w.Box)
 	r.Adopt(step)
-	started.tell(r)
+	started.Tell(r)
 	outcome := r.Wait(ctx)
 	value := step.reply.Value
 	r.Result.Value = strings.ToValidUTF8(value[:min(len(value), maxValue)], "")

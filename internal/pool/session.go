@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/gojail/gojail/internal/fault"
+	"github.com/gojail/gojail/internal/judge"
 	"github.com/gojail/gojail/internal/oversight/audit"
 	"github.com/gojail/gojail/internal/plan"
 	"github.com/gojail/gojail/internal/run"
@@ -15,6 +16,7 @@ import (
 // A Session is what jail.Session describes.
 type Session struct {
 	supervisor *run.Supervisor
+	judge      *judge.Judge
 	owners     *atomic.Int64                        // the sessions that share the supervisor; nil if it is a pool's
 	occupy     func(context.Context) (leave func()) // takes one of a pool's places; or nil
 	isUsed     atomic.Bool                          // it has had a box, or has something to tell
@@ -35,39 +37,30 @@ type Session struct {
 	unaudited  error              // why the box was killed between steps
 }
 
-// Started is told when a job's program runs, and by then a fork has been made. It may be nil.
-type Started func(*run.Run)
-
-func (started Started) tell(r *run.Run) {
-	if started != nil {
-		started(r)
-	}
-}
-
 // NewSession returns a session that belongs to no pool.
 func NewSession(ctx context.Context, spec plan.Spec) (*Session, error) {
 	s, err := newSupervisor(ctx, spec, "session")
 	if err != nil {
 		return nil, err
 	}
-	return newOwner(s, &atomic.Int64{}), nil
+	return newOwner(judge.New(s), &atomic.Int64{}), nil
 }
 
-func newOwner(s *run.Supervisor, owners *atomic.Int64) *Session {
-	session := newSession(s, nil)
+func newOwner(j *judge.Judge, owners *atomic.Int64) *Session {
+	session := newSession(j, nil)
 	session.owners = owners
 	owners.Add(1)
 	return session
 }
 
-func newSession(s *run.Supervisor, occupy func(context.Context) func()) *Session {
-	session := &Session{supervisor: s, occupy: occupy, turn: make(chan struct{}, 1)}
+func newSession(j *judge.Judge, occupy func(context.Context) func()) *Session {
+	session := &Session{supervisor: j.Supervisor, judge: j, occupy: occupy, turn: make(chan struct{}, 1)}
 	session.life, session.end = context.WithCancelCause(context.Background())
 	return session
 }
 
 // Run runs a job as the next step.
-func (s *Session) Run(ctx context.Context, job plan.Job, started Started) (run.Result, error) {
+func (s *Session) Run(ctx context.Context, job plan.Job, started run.Started) (run.Result, error) {
 	if job.Fork != "" {
 		return run.Refuse(fault.Invalid("Job.Fork names a session of a Pool's: call Fork on this one"))
 	}
@@ -83,7 +76,7 @@ func (s *Session) Fork(ctx context.Context) (*Session, error) {
 	if err != nil {
 		return nil, err
 	}
-	fork := newOwner(s.supervisor, s.owners)
+	fork := newOwner(s.judge, s.owners)
 	release()
 	if _, err := fork.run(ctx, plan.Job{Fork: "(unnamed)"}, s, nil); err != nil {
 		fork.Close()
@@ -116,7 +109,10 @@ func (s *Session) beginTurn() (release func()) {
 }
 
 // run takes the turns before a place: whoever has a place waits for no turn. source is the session to fork, or nil.
-func (s *Session) run(ctx context.Context, job plan.Job, source *Session, started Started) (run.Result, error) {
+func (s *Session) run(ctx context.Context, job plan.Job, source *Session, started run.Started) (run.Result, error) {
+	if job.IsJudged() {
+		return judge.Refuse(&job, fault.Invalid("cases and tests run in fresh jails, and not in a session: leave that out"))
+	}
 	release, err := s.takeTurn(ctx)
 	if err != nil {
 		return run.Refuse(err)
@@ -135,7 +131,19 @@ func (s *Session) run(ctx context.Context, job plan.Job, source *Session, starte
 	if s.occupy != nil && !job.Background && !job.RunsNothing() {
 		defer s.occupy(ctx)() // if ctx has ended, Admit says so
 	}
+	return s.judge.Do(ctx, job, func(ctx context.Context, job plan.Job, started run.Started) (run.Result, error) {
+		return s.step(ctx, job, turns{origin, release, releaseSource}, started)
+	}, started)
+}
 
+// turns are those that a step holds: its session's, and that of origin if it forks another.
+type turns struct {
+	origin                 *Session
+	release, releaseOrigin func()
+}
+
+func (s *Session) step(ctx context.Context, job plan.Job, held turns, started run.Started) (run.Result, error) {
+	origin := held.origin
 	begun := time.Now()
 	origin.catchUp() // before the policy is asked
 	workspace, planned, err := s.planStep(job, origin)
@@ -147,7 +155,7 @@ func (s *Session) run(ctx context.Context, job plan.Job, source *Session, starte
 	if err == nil {
 		s.setEnv(origin.env, job.Env)
 	}
-	if releaseSource(); err == nil && workspace.Box.Lasting {
+	if held.releaseOrigin(); err == nil && workspace.Box.Lasting {
 		err = s.box.write(ctx, planned.Inputs)
 	}
 	switch {
@@ -158,8 +166,8 @@ func (s *Session) run(ctx context.Context, job plan.Job, source *Session, starte
 		return r.ReportFiles(ctx)
 	case job.Background:
 		return s.runInBackground(ctx, r, planned, func(r *run.Run) {
-			release()
-			started.tell(r)
+			held.release()
+			started.Tell(r)
 		})
 	}
 	r.Record.Join(&s.box.traffic)
@@ -268,7 +276,7 @@ func (s *Session) Close() {
 	s.stopWatching()
 	s.closeBox()
 	if s.owners != nil && s.owners.Add(-1) == 0 {
-		s.supervisor.Close()
+		s.judge.Close()
 	}
 	s.owners = nil
 }

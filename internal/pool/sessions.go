@@ -29,7 +29,7 @@ type namedSession struct {
 	idle  *time.Timer
 }
 
-func (p *Pool) runStep(ctx context.Context, job plan.Job, started Started) (run.Result, error) {
+func (p *Pool) runStep(ctx context.Context, job plan.Job, started run.Started) (run.Result, error) {
 	session, source, err := p.useSessions(job.Session, job.Fork)
 	if err != nil {
 		return run.Refuse(err)
@@ -46,7 +46,7 @@ func (p *Pool) runStep(ctx context.Context, job plan.Job, started Started) (run.
 		if leaveSource(); job.Background { // which does not keep a session from being idle
 			leave()
 		}
-		started.tell(r)
+		started.Tell(r)
 	})
 }
 
@@ -88,7 +88,7 @@ func (p *Pool) useSession(name string) (*namedSession, error) {
 	case len(t.byName) >= p.Options.MaxSessions:
 		return nil, fault.Invalid("there are %d sessions already: close one, or raise --max-sessions", len(t.byName))
 	default:
-		session = &namedSession{Session: newSession(p.supervisor, p.occupy)}
+		session = &namedSession{Session: newSession(p.judge, p.occupy)}
 		if t.forgetExpired(name) {
 			session.lost = p.idleNote()
 			session.isUsed.Store(true)

@@ -12,10 +12,10 @@ import (
 
 // spares are a fixed number of boxes, each ready, on its way or in use.
 type spares struct {
-	pool  *Pool
-	build run.BoxSource
-	fill  sync.Once
-	ready chan spare
+	pool         *Pool
+	build        run.BoxSource
+	fill, double sync.Once
+	ready        chan spare
 }
 
 type spare struct {
@@ -36,24 +36,31 @@ var errSourcesChanging = errors.New("the host keeps replacing a volume")
 // building and removing a box both wait for the kernel.
 func (p *Pool) spareCount() int { return p.Options.Jobs + 3 }
 
+// mostSpares is for jobs with tests, which take two at a time.
+func (p *Pool) mostSpares() int { return p.spareCount() + p.Options.Jobs }
+
 // sparesOfEachPlan builds no box before a job has asked for one of its kind.
 func (p *Pool) sparesOfEachPlan(build func(context.Context, *sandbox.Plan) (sandbox.Box, error)) map[*sandbox.Plan]*spares {
 	all := map[*sandbox.Plan]*spares{}
 	for _, box := range [...]*sandbox.Plan{p.planner.Shared, p.planner.Resizable} {
 		if box != nil {
 			source := func(ctx context.Context) (sandbox.Box, error) { return build(ctx, box) }
-			all[box] = &spares{pool: p, build: source, ready: make(chan spare, p.spareCount())}
+			all[box] = &spares{pool: p, build: source, ready: make(chan spare, p.mostSpares())}
 		}
 	}
 	return all
 }
 
-func (s *spares) begin() {
-	s.fill.Do(func() {
-		for range cap(s.ready) {
-			s.replace(func() {})
-		}
-	})
+func (s *spares) begin() { s.fill.Do(func() { s.add(s.pool.spareCount()) }) }
+
+func (s *spares) growForPairs() {
+	s.double.Do(func() { s.add(s.pool.mostSpares() - s.pool.spareCount()) })
+}
+
+func (s *spares) add(count int) {
+	for range count {
+		s.replace(func() {})
+	}
 }
 
 // take returns the next box or the failure to build it. If taken, the caller must call replace.

@@ -73,7 +73,7 @@ func (s *step) Wait() sandbox.Outcome {
 		defer close(s.replied)
 		s.reply, s.err = python.channel.Run(s.request)
 	}()
-	end := s.watch()
+	end, demand := s.watch()
 	switch {
 	case end == sandbox.Finished:
 	// In the second case gojail was stopped, and the grace is over too.
@@ -95,6 +95,7 @@ func (s *step) Wait() sandbox.Outcome {
 	}
 	outcome.Wall = time.Since(begun)
 	outcome.Usage, python.usage = s.ownPart(outcome.Usage), outcome.Usage
+	outcome.CPUWait = demand.Unmet(&outcome, s.limits)
 	return outcome
 }
 
@@ -109,15 +110,17 @@ func (s *step) awaitReply() {
 }
 
 // watch returns Finished, or the reason to stop the step.
-func (s *step) watch() sandbox.End {
-	end := sandbox.Finished
-	sandbox.Watch(s, s.limits, 0, func(wait time.Duration) bool {
+func (s *step) watch() (sandbox.End, sandbox.Demand) {
+	end, checked := sandbox.Finished, time.Now()
+	demand := sandbox.Watch(s, s.limits, 0, func(wait time.Duration) bool {
 		select {
 		case <-s.replied:
 		case <-s.python.dead:
 		case end = <-s.stop:
 		case <-time.After(min(wait, memoryCheck)):
-			if wait < memoryCheck || !s.Usage().OutOfMemory {
+			if time.Since(checked) < memoryCheck {
+				return false
+			} else if checked = time.Now(); !s.Usage().OutOfMemory {
 				return false
 			}
 			end = sandbox.OutOfMemory
@@ -126,9 +129,9 @@ func (s *step) watch() sandbox.End {
 	})
 	// It may have ended in time, while gojail was stopped.
 	if end == sandbox.Timeout && s.pauses.isPaused() && s.repliesInTime() {
-		return sandbox.Finished
+		return sandbox.Finished, demand
 	}
-	return end
+	return end, demand
 }
 
 func (s *step) repliesInTime() bool {

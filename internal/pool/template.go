@@ -23,6 +23,7 @@ type template struct {
 
 	unusable  atomic.Bool // this Python cannot be a template
 	explained atomic.Bool
+	mayJudge  atomic.Bool // a job has had tests
 
 	mutex   sync.Mutex
 	running *forker
@@ -87,7 +88,9 @@ func (t *template) newBox(ctx context.Context, shared *sandbox.Plan) (sandbox.Bo
 		}
 		nested := *shared
 		nested.Aside = f.aside
-		box, err := f.box.Nest(ctx, &nested, f.channel.Fork)
+		box, err := f.box.Nest(ctx, &nested, func(control, pidNamespace, exit int) error {
+			return f.channel.Fork(control, pidNamespace, exit, t.mayJudge.Load())
+		})
 		if err == nil {
 			return forkedBox{box, f.process.Streams().Channel, sync.OnceFunc(f.release)}, nil
 		}

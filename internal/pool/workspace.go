@@ -15,7 +15,6 @@ import (
 	"github.com/gojail/gojail/internal/sandbox"
 	"github.com/gojail/gojail/internal/sandbox/harvest"
 	"github.com/gojail/gojail/internal/sandbox/stdio"
-	"github.com/gojail/gojail/rootfs"
 )
 
 // A workspace is a session's box, with all that ends with it.
@@ -77,7 +76,7 @@ func (w *workspace) furnish(ctx context.Context, source *workspace) error {
 	}
 	// What it starts with is no step's work.
 	for _, m := range w.plan.Box.Root.Mounts {
-		if m.Kind == rootfs.Overlay {
+		if plan.IsCowVolume(m) {
 			w.Changes[m.Target] = files.Changes(m)
 		}
 	}

@@ -18,21 +18,15 @@ func WithWarmer(ctx context.Context, w Warmer) context.Context {
 	return context.WithValue(ctx, warmerKey{}, w)
 }
 
-// StartAlone starts a Spec's own job, with a Supervisor and a box that serve nothing else.
-func StartAlone(ctx context.Context, spec plan.Spec) (*Run, error) {
-	begun := time.Now()
-	s, err := NewSupervisor(ctx, spec, "run")
-	if err != nil {
-		return nil, err
-	}
-	phase.End(ctx, "check the spec")
+// StartAlone starts the only job of a Supervisor, whose planning began at begun.
+func (s *Supervisor) StartAlone(ctx context.Context, job plan.Job, begun time.Time) (*Run, error) {
+	spec := &s.Planner.Spec
 	warmer, isKeptWarm := ctx.Value(warmerKey{}).(Warmer)
 	if spec.Policy == "" && !isKeptWarm { // a box that a policy may refuse can wait for it
 		defer s.Planner.Isolation.Anticipate(ctx, &s.Planner.Common)()
 	}
-	planned, err := s.Planner.Plan(spec.OwnJob())
+	planned, err := s.Planner.Plan(job)
 	if err != nil {
-		s.Close()
 		return nil, err
 	}
 	phase.End(ctx, "plan")
@@ -42,16 +36,7 @@ func StartAlone(ctx context.Context, spec plan.Spec) (*Run, error) {
 		source, r.mayBeBuiltAhead = warmer(s.Planner, planned, r.NewBox), true
 	}
 	if err := r.Start(ctx, spec.Stdin, source); err != nil {
-		s.Close()
 		return nil, err
 	}
 	return r, nil
-}
-
-// FinishAlone is Finish for a run from StartAlone, and leaves nothing of it.
-func (r *Run) FinishAlone(ctx context.Context) (Result, error) {
-	defer phase.End(ctx, "clean up")
-	defer r.supervisor.Close()
-	defer r.CloseBox()
-	return r.Finish(ctx)
 }

@@ -1,12 +1,14 @@
 package run
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -14,6 +16,7 @@ import (
 	"github.com/gojail/gojail/internal/fault"
 	"github.com/gojail/gojail/internal/oversight/audit"
 	"github.com/gojail/gojail/internal/plan"
+	"github.com/gojail/gojail/internal/sandbox"
 	"github.com/gojail/gojail/internal/sandbox/harvest"
 	"github.com/gojail/gojail/internal/text/units"
 	"github.com/gojail/gojail/rootfs"
@@ -59,6 +62,10 @@ func (r *Run) collect(ctx context.Context) error {
 	if r.plan.RunsNothing {
 		return fault.InSpec(errors.Join(append(r.fetch(), r.collectPatches(ctx))...))
 	}
+	if r.plan.Job.Stage == plan.Compiling {
+		r.collectProducts()
+		return nil
+	}
 	err := errors.Join(r.collectFiles(), r.collectPatches(ctx))
 	for _, missing := range r.fetch() {
 		r.Result.Warn("%v", missing)
@@ -92,6 +99,20 @@ func (r *Run) collectFiles() error {
 	return nil
 }
 
+// collectProducts takes what a compiler has made or changed in its directory.
+func (r *Run) collectProducts() {
+	found, box := r.box.Files().Products(r.planner.ProductRoom), r.plan.Box
+	for _, file := range found.Files {
+		name := path.Join(rootfs.Home, file.Path)
+		isInput := func(in sandbox.File) bool { return in.Path == name && bytes.Equal(in.Content, file.Content) }
+		isMounted := func(m rootfs.Mount) bool { return m.Target == name }
+		if !slices.ContainsFunc(r.plan.Program.Files, isInput) && !slices.ContainsFunc(box.Root.Mounts, isMounted) {
+			r.Result.Products = append(r.Result.Products, sandbox.File{Path: file.Path, Content: file.Content, Executable: file.Executable})
+		}
+	}
+	r.Result.IsTooLarge = found.IsPastLimit
+}
+
 // fetch adds the files that the job has asked for, and returns why any is missing.
 func (r *Run) fetch() (missing []error) {
 	room, failed := int64(harvest.MaxFetch), 0
@@ -119,7 +140,7 @@ func (r *Run) collectPatches(ctx context.Context) error {
 	}
 	r.Result.Patches = map[string]string{}
 	for _, m := range r.plan.Box.Root.Mounts {
-		if m.Kind != rootfs.Overlay {
+		if !plan.IsCowVolume(m) {
 			continue
 		}
 		patch, err := r.box.Files().Patch(ctx, m)
@@ -133,7 +154,7 @@ func (r *Run) collectPatches(ctx context.Context) error {
 
 func (r *Run) collectChanges() {
 	for _, m := range r.plan.Box.Root.Mounts {
-		if m.Kind != rootfs.Overlay || r.box.Collector == nil {
+		if !plan.IsCowVolume(m) || r.box.Collector == nil {
 			continue
 		}
 		list := r.box.Files().Changes(m)

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/gojail/gojail/internal/oversight/audit"
+	"github.com/gojail/gojail/internal/sandbox"
 	"github.com/gojail/gojail/internal/sandbox/harvest"
 	"github.com/gojail/gojail/internal/sandbox/stdio"
 	"github.com/gojail/gojail/internal/text/printable"
@@ -32,6 +33,21 @@ type Result struct {
 	Connections                    []audit.Connection
 	Recorded                       int // how many of them, at the start, are in earlier records
 	DeniedSyscalls                 []string
+
+	Starved      bool
+	IsHostsFault bool // it ran out of memory, and the program had not
+
+	RanProduct bool // or tried to: its program was a compiler's work
+
+	// These are a compiler's.
+	Products   []sandbox.File
+	IsTooLarge bool // for Products to have them all
+
+	// Package judge sets these.
+	Name, Verdict string
+	Passed        int
+	Cases         []Result
+	Compile       *Result
 }
 
 // An Output is a stream that has ended. It has text only if it was captured.
@@ -75,13 +91,25 @@ type endedError struct {
 
 func (e *endedError) Unwrap() error { return e.error }
 
+// WithResult returns an error, unless that is nil, which carries this Result.
+func WithResult(err error, result *Result) error {
+	ended, hasOne := err.(*endedError) //nolint:errorlint // only one that would hide the new Result
+	switch {
+	case hasOne:
+		return &endedError{ended.error, *result}
+	case err != nil && (result.Verdict != "" || result.Compile != nil):
+		return &endedError{err, *result}
+	}
+	return err
+}
+
 // ResultOf returns the Result that goes with an error.
 func ResultOf(err error) Result {
 	if ended, ok := errors.AsType[*endedError](err); ok {
 		return ended.result
 	}
 	result := newResult()
-	result.fail(err)
+	result.Fail(err)
 	return result
 }
 

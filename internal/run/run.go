@@ -62,7 +62,7 @@ func (b *Box) CloseProxy() {
 // NewRun is for a job whose planning began at begun.
 func (s *Supervisor) NewRun(plan *plan.Plan, begun time.Time) *Run {
 	r := &Run{Result: newResult(), supervisor: s, planner: s.Planner, plan: plan, begun: begun}
-	r.mayBeBuiltAhead = s.Planner.Shared != nil
+	r.mayBeBuiltAhead, r.Result.RanProduct = s.Planner.Shared != nil, plan.RunsProduct
 	r.Record = s.Overseer.NewRecord(r.Result.RunID, plan)
 	r.streams.direct(&s.Planner.Spec, &plan.Job)
 	return r
@@ -213,7 +213,7 @@ func (r *Run) Report(ctx context.Context, outcome sandbox.Outcome) (Result, erro
 	r.collectChanges()
 	r.collectConnections()
 	err := r.judge(ctx, outcome)
-	if r.streams.abandoned && r.Result.Status == statusExited {
+	if r.streams.abandoned && r.Result.Status == StatusExited {
 		cause := errors.New("the end of the output was dropped, since its reader had stalled")
 		undelivered = fault.CanceledError{Err: context.Canceled, Cause: cause}
 		if ctx.Err() != nil {
@@ -222,7 +222,7 @@ func (r *Run) Report(ctx context.Context, outcome sandbox.Outcome) (Result, erro
 	}
 	if err == nil && undelivered != nil {
 		err = undelivered
-		r.Result.fail(err)
+		r.Result.Fail(err)
 	}
 	r.addHints(outcome, err)
 	return r.end(err)
@@ -250,8 +250,8 @@ func (r *Run) end(err error) (Result, error) {
 	case unrecorded != nil && err == nil:
 		err = fmt.Errorf("the program ran (%s, exit code %d), but its end is not recorded: %w",
 			result.Status, result.ExitCode, unrecorded)
-		result.fail(err)
-	case unrecorded != nil && result.Status == statusDenied: // whose own error is the one returned
+		result.Fail(err)
+	case unrecorded != nil && result.Status == StatusDenied: // whose own error is the one returned
 		result.Warn("this denial is not recorded: %v", unrecorded)
 	}
 	if err != nil {

@@ -75,6 +75,6 @@ func (r *Run) ReportFiles(ctx context.Context) (Result, error) {
 	if err != nil {
 		return r.Fail(ctx, err)
 	}
-	r.Result.Status = statusExited
+	r.Result.Status = StatusExited
 	return r.end(nil)
 }

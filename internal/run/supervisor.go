@@ -2,10 +2,12 @@ package run
 
 import (
 	"context"
+	"time"
 
 	"github.com/gojail/gojail/internal/fault"
 	"github.com/gojail/gojail/internal/oversight"
 	"github.com/gojail/gojail/internal/plan"
+	"github.com/gojail/gojail/internal/plan/toolcache"
 	"github.com/gojail/gojail/internal/sandbox/publish"
 	"github.com/gojail/gojail/internal/sandbox/skeleton"
 )
@@ -25,7 +27,7 @@ func NewSupervisor(ctx context.Context, spec plan.Spec, frontend string) (_ *Sup
 	}
 	s.Overseer, err = oversight.New(ctx, s.Planner, frontend)
 	if err == nil && spec.OutputDir != "" {
-		s.output, err = openOutputDir(spec.OutputDir, s.Overseer.LogPath, spec.Policy, string(skeleton.Own()))
+		s.output, err = openOutputDir(spec.OutputDir, s.Overseer.LogPath, spec.Policy, string(skeleton.Own()), string(toolcache.Own()))
 	}
 	if err == nil {
 		return s, nil
@@ -35,6 +37,32 @@ func NewSupervisor(ctx context.Context, spec plan.Spec, frontend string) (_ *Sup
 		return nil, fault.Canceled(ctx)
 	}
 	return nil, err
+}
+
+// RunCold runs a job in a box that is built for it.
+func (s *Supervisor) RunCold(ctx context.Context, job plan.Job, started Started) (Result, error) {
+	begun := time.Now()
+	planned, err := s.Planner.Plan(job)
+	if err != nil {
+		return Refuse(err)
+	}
+	r := s.NewRun(planned, begun)
+	if err := r.Start(ctx, job.Reader(), r.NewBox); err != nil {
+		return Refuse(err)
+	}
+	defer r.CloseBox()
+	started.Tell(r)
+	return r.Finish(ctx)
+}
+
+// Started is told when a job's program runs, and by then a fork has been made. It may be nil.
+type Started func(*Run)
+
+// Tell calls it.
+func (started Started) Tell(r *Run) {
+	if started != nil {
+		started(r)
+	}
 }
 
 // Publish takes the host's ports for one box. It returns nil if there are none.

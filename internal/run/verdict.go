@@ -5,14 +5,17 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"strconv"
 	"strings"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/gojail/gojail/internal/fault"
 	"github.com/gojail/gojail/internal/oversight/audit"
+	"github.com/gojail/gojail/internal/plan"
 	"github.com/gojail/gojail/internal/sandbox"
 	"github.com/gojail/gojail/internal/sandbox/diagnose"
 	"github.com/gojail/gojail/internal/sandbox/harvest"
@@ -29,29 +32,32 @@ const (
 	exitKilled   = exitSignaled + int(syscall.SIGKILL)
 )
 
+// The statuses, which package jail documents.
 const (
-	statusExited      = "exited"
-	statusSignaled    = "signaled"
-	statusTimeout     = "timeout"
-	statusCPULimit    = "cpu_limit"
-	statusOutOfMemory = "out_of_memory"
-	statusDenied      = "denied"
-	statusCanceled    = "canceled"
-	statusError       = "error"
+	StatusExited       = "exited"
+	StatusSignaled     = "signaled"
+	StatusTimeout      = "timeout"
+	StatusCPULimit     = "cpu_limit"
+	StatusOutOfMemory  = "out_of_memory"
+	StatusDenied       = "denied"
+	StatusCanceled     = "canceled"
+	StatusError        = "error"
+	StatusCompileError = "compile_error"
+	StatusSkipped      = "skipped"
 )
 
 func (r *Result) conclude(status string, exitCode int, format string, args ...any) {
 	r.Status, r.ExitCode, r.Message = status, exitCode, printable.Line(fmt.Sprintf(format, args...))
 }
 
-// fail concludes a run that an error ended.
-func (r *Result) fail(err error) {
-	status, exitCode := statusError, exitFailure
+// Fail concludes a run that an error ended.
+func (r *Result) Fail(err error) {
+	status, exitCode := StatusError, exitFailure
 	switch {
 	case fault.Is[*fault.DeniedError](err):
-		status, exitCode = statusDenied, exitRefused
+		status, exitCode = StatusDenied, exitRefused
 	case fault.Is[fault.CanceledError](err):
-		status, exitCode = statusCanceled, exitKilled
+		status, exitCode = StatusCanceled, exitKilled
 	case errors.Is(err, fault.ErrNotFound):
 		exitCode = exitNotFound
 	case errors.Is(err, fault.ErrNotExecutable):
@@ -78,6 +84,14 @@ func asFault(err error) error {
 	return fmt.Errorf("%w %s: %w", fault.ErrNotExecutable, step.Object, step.Err)
 }
 
+// withRemedy says how to get a language's missing program.
+func (r *Run) withRemedy(err error) error {
+	if language := r.plan.Language; errors.Is(err, fault.ErrNotFound) && language != nil && language.Install != "" && !r.plan.RunsProduct {
+		return fmt.Errorf("%w; for code in %s, %s", err, language.Name, language.Install)
+	}
+	return err
+}
+
 // blameJob rewords the failures that are no fault of the host's.
 func (r *Run) blameJob(err error) error {
 	step, _ := errors.AsType[*sandbox.StepError](err)
@@ -99,10 +113,10 @@ func (r *Run) Fail(ctx context.Context, err error) (Result, error) {
 	if ctx.Err() != nil {
 		err = fault.Canceled(ctx)
 	}
-	err = asFault(r.blameJob(err))
-	r.Result.fail(err)
+	err = r.withRemedy(asFault(r.blameJob(err)))
+	r.Result.Fail(err)
 	if errors.Is(err, sandbox.ErrOutOfMemory) {
-		r.concludeOutOfMemory()
+		r.concludeOutOfMemory(true)
 	}
 	return r.end(err)
 }
@@ -112,6 +126,7 @@ func (r *Run) judge(ctx context.Context, outcome sandbox.Outcome) (err error) {
 	result, limits := &r.Result, r.plan.Job.Limits
 	result.Usage.WallMS, result.Usage.CPUMS = milliseconds(outcome.Wall), milliseconds(outcome.CPU)
 	result.Usage.PeakMemoryBytes, result.DeniedSyscalls = outcome.PeakMemory, outcome.DeniedSyscalls
+	result.Usage.CPUWaitMS = milliseconds(outcome.CPUWait)
 	enforced := outcome.EnforcedBy
 	result.EnforcedBy = audit.EnforcedBy{Memory: enforced.Memory, Pids: enforced.Pids, CPU: enforced.CPU}
 	if enforced.Warning != "" {
@@ -119,35 +134,52 @@ func (r *Run) judge(ctx context.Context, outcome sandbox.Outcome) (err error) {
 	}
 	switch outcome.End {
 	case sandbox.Finished:
-		result.Status, result.ExitCode = statusExited, outcome.Status.ExitStatus()
+		result.Status, result.ExitCode = StatusExited, outcome.Status.ExitStatus()
 		if signal := outcome.Status.Signal(); outcome.Status.Signaled() {
 			result.Signal = cmp.Or(unix.SignalName(signal), "SIG"+strconv.Itoa(int(signal)))
-			result.conclude(statusSignaled, exitSignaled+int(signal), "the program was ended by %s (%v)", result.Signal, signal)
+			result.conclude(StatusSignaled, exitSignaled+int(signal), "the program was ended by %s (%v)", result.Signal, signal)
 		}
 	case sandbox.Timeout:
-		result.conclude(statusTimeout, exitTimeout, "timeout: the program passed its %v limit", limits.Timeout)
-		r.hintToRaise("timeout", 2*limits.Timeout, limits.Timeout != r.planner.Spec.Limits.Timeout)
+		// A session's steps wait for each other, and a flood of output makes the supervisor a rival.
+		isOwnDoing := r.plan.Box.Lasting || r.plan.Job.Link != nil || r.streams.isCut(0) || r.streams.isCut(1)
+		if isOwnDoing || !result.ConcludeStarved(outcome.CPUWait, limits.Timeout) {
+			result.conclude(StatusTimeout, exitTimeout, "timeout: the program passed its %v limit", limits.Timeout)
+			r.hintToRaise("timeout", 2*limits.Timeout, limits.Timeout != r.planner.Spec.Limits.Timeout)
+		}
 	case sandbox.CPULimit:
-		result.conclude(statusCPULimit, exitKilled, "out of CPU time: the program passed its %v limit", limits.CPUTime)
+		result.conclude(StatusCPULimit, exitKilled, "out of CPU time: the program passed its %v limit", limits.CPUTime)
 		r.hintToRaise("cpu-time", 2*limits.CPUTime, limits.CPUTime != r.planner.Spec.Limits.CPUTime)
 	case sandbox.OutOfMemory:
-		r.concludeOutOfMemory()
+		r.concludeOutOfMemory(outcome.OutOfMemory)
 	case sandbox.Canceled:
 		err = fault.Canceled(ctx)
-		result.fail(err)
+		result.Fail(err)
 	default:
-		err = asFault(outcome.Err)
+		err = r.withRemedy(asFault(outcome.Err))
 		if errors.Is(err, sandbox.ErrLost) {
 			err = fmt.Errorf("the program's end is unknown: %w", sandbox.ErrLost)
 		}
-		result.fail(err)
+		result.Fail(err)
 	}
 	return err
 }
 
-func (r *Run) concludeOutOfMemory() {
+// ConcludeStarved puts a timeout down to the host's load, if the program has waited for so much of it.
+func (r *Result) ConcludeStarved(wait, timeout time.Duration) bool {
+	if r.Starved = wait > timeout/4; r.Starved {
+		r.conclude(StatusTimeout, exitTimeout, "timeout: the host was so busy that the program spent %v of its %v waiting for a processor",
+			min(wait, timeout).Round(10*time.Millisecond), timeout)
+		r.Hints = nil
+		r.Hint("run it again with less beside it: the --jobs of all pools together should not pass the %d processors",
+			runtime.NumCPU())
+	}
+	return r.Starved
+}
+
+// concludeOutOfMemory is told whether it was the kernel that killed.
+func (r *Run) concludeOutOfMemory(byKernel bool) {
 	limit := r.plan.Job.Limits.Memory
-	r.Result.conclude(statusOutOfMemory, exitKilled, "out of memory: the program passed its %s limit",
+	r.Result.conclude(StatusOutOfMemory, exitKilled, "out of memory: the program passed its %s limit",
 		units.FormatSize(limit))
 	peak := r.Result.Usage.PeakMemoryBytes
 	if whole := r.planner.Spec.Limits.Memory; r.plan.Box.Lasting && (limit == whole || peak < limit/2) {
@@ -156,7 +188,7 @@ func (r *Run) concludeOutOfMemory() {
 			units.FlagSize(2*whole))
 		return
 	}
-	if peak > 0 && peak < limit/2 && r.Result.EnforcedBy.Memory == "cgroup1" {
+	if r.Result.IsHostsFault = byKernel && peak > 0 && peak < limit/2; r.Result.IsHostsFault {
 		r.Result.Message = "out of memory: the host, or a cgroup above the jail, " +
 			"ran out before the program reached its " + units.FormatSize(limit) + " limit"
 		return
@@ -165,6 +197,9 @@ func (r *Run) concludeOutOfMemory() {
 }
 
 func (r *Run) hintToRaise(flag string, to any, jobsOwn bool) {
+	if r.plan.Job.Stage == plan.Compiling {
+		flag = "compile-" + flag
+	}
 	if jobsOwn {
 		r.Result.Hint("raise %s in the job's own limits, up to what --%s allows", flag, flag)
 	} else {

@@ -26,6 +26,8 @@ type Outcome struct {
 	Status syscall.WaitStatus
 	Err    error
 	Wall   time.Duration
+	// CPUWait is how much of that it waited for a processor that others had.
+	CPUWait time.Duration
 	Usage
 }
 

@@ -21,6 +21,8 @@ const (
 	OpenFiles = 4096
 	// ChannelFD is where an interpreter that serves the supervisor finds its socket.
 	ChannelFD = 4
+	// LinkFD and the next are where a program finds its Link. A template's fork keeps what lies from there on.
+	LinkFD = 30
 )
 
 // A Plan is a box, decided. It is not changed once made.
@@ -84,6 +86,7 @@ type Program struct {
 	Limits    Limits         // no wider than the plan's
 	Terminal  *stdio.Look    // if the plan has one
 	Stdin     *os.File       // in place of the pipe; or nil
+	Link      []*os.File     // a pipe from another box's program, and one to it; or nil
 	Sizes     []rootfs.Mount // to rewrite, in a root that is Resizable
 
 	// These are for a Lasting box.

@@ -81,6 +81,8 @@ type Process interface {
 	// Kill makes Wait return with the given end, unless the program has ended already.
 	Kill(End)
 	Usage() Usage
+	// Threads lists some or all of those that are there now.
+	Threads() []Thread
 
 	// These are for a Lasting box.
 

@@ -15,14 +15,22 @@ const (
 
 // Watch enforces a process's limits on time until it ends; the timeout only once it is late by grace.
 // ended waits for that end, for no longer than it is told.
-func Watch(p Process, limits Limits, grace time.Duration, ended func(wait time.Duration) bool) {
-	deadline := time.Now().Add(limits.Timeout + grace)
+func Watch(p Process, limits Limits, grace time.Duration, ended func(wait time.Duration) bool) Demand {
+	begun, demand := time.Now(), Demand{due: firstLook}
+	deadline := begun.Add(limits.Timeout + grace)
 	for wait := CheckInterval; ; {
+		wait = min(wait, max(demand.due-time.Since(begun), time.Millisecond))
 		if limits.Timeout > 0 {
 			wait = min(wait, max(time.Until(deadline), time.Millisecond))
 		}
 		if ended(wait) {
-			return
+			return demand
+		}
+		// At its deadline a program is being killed, which says nothing of what it wanted.
+		if now := time.Since(begun); limits.Timeout > 0 && now >= limits.Timeout {
+			demand.due = now + time.Hour
+		} else if now >= demand.due {
+			demand.look(p.Threads(), now, limits.Timeout)
 		}
 		wait = time.Hour
 		if limits.CPUTime > 0 {

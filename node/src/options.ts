@@ -17,6 +17,15 @@ export interface Limits {
   maxOutput?: Size;
   pidsLimit?: number;
   cpus?: number;
+  compileTimeout?: Time;
+  compileMemory?: Size;
+}
+
+/** An input, and the output that it calls for. */
+export interface Case {
+  stdin?: string | Uint8Array;
+  expected?: string | Uint8Array;
+  name?: string;
 }
 
 interface Shared extends Limits {
@@ -41,6 +50,16 @@ export interface JobOptions extends Shared {
   diff?: boolean;
   /** In a session: holds up no later step, and has no timeout but one of its own. */
   background?: boolean;
+  /** Which of a reply's blocks are the program. */
+  block?: "all" | "first" | "last";
+  /** Judge the program. Each has a fresh jail. */
+  cases?: readonly Case[];
+  compare?: "tokens" | "exact" | `float:${string}`;
+  /** Gets the paths of a case's input, output and expected output. It exits with 0 to accept, and 1 or 2 to reject. */
+  checker?: { code: string; language?: string };
+  stopOnFailure?: boolean;
+  /** Python that judges Python code, from a second jail. */
+  tests?: string;
   /** Gets all of the output as it is written. If it throws, the job is killed and fails with that. */
   onOutput?: (output: Output) => void;
   /** Kills the job, which then fails with the signal's reason. */
@@ -48,7 +67,7 @@ export interface JobOptions extends Shared {
 }
 
 /** A job with options of its own, which win over those of the call. */
-export type JobFields = JobOptions & { id?: unknown } & ({ code: string } | { command: readonly string[] });
+export type JobFields = JobOptions & { id?: unknown } & ({ code: string } | { reply: string } | { command: readonly string[] });
 
 /** Code, a command with its arguments, or an object. */
 export type Job = string | readonly string[] | JobFields;
@@ -89,9 +108,10 @@ export interface Flags extends Shared {
   sessionIdle?: Time;
 }
 
-const LIMITS = ["timeout", "cpuTime", "memory", "maxOutput", "pidsLimit", "cpus"];
-const TIMES = ["timeout", "cpuTime", "sessionIdle"];
+const LIMITS = ["timeout", "cpuTime", "memory", "maxOutput", "pidsLimit", "cpus", "compileTimeout", "compileMemory"];
+const TIMES = ["timeout", "cpuTime", "sessionIdle", "compileTimeout"];
 const ONLY_FOR_JOBS = ["language", "stdin", "files", "executable", "fetch", "diff", "background", "onOutput", "signal"];
+ONLY_FOR_JOBS.push("block", "cases", "compare", "checker", "stopOnFailure", "tests");
 
 /** @internal */
 export const isLimit = (name: string): boolean => LIMITS.includes(name);

@@ -3,7 +3,7 @@
 import { flagName, given, isLimit, type Job, type JobOptions, spell } from "./options";
 
 export interface Request extends Pick<JobOptions, "onOutput" | "signal"> {
-  /** The caller's own, which is not sent. */
+  /** The caller's own, which only the audit log gets. */
   id?: unknown;
   fields: Record<string, unknown>;
 }
@@ -32,11 +32,23 @@ export function requestOf(job: Job, options: JobOptions, position?: number): Req
       );
     } else if (name === "stdin") {
       fields.stdin_base64 = base64(value);
+    } else if (name === "cases" && Array.isArray(value)) {
+      fields.cases = value.map(caseOf);
+    } else if (name === "stopOnFailure") {
+      fields.stop_on_failure = value;
     } else {
       fields[name] = name === "fetch" || name === "executable" ? [value].flat() : value;
     }
   }
+  if (typeof request.id === "string" || Number.isFinite(request.id)) fields.audit_id ??= request.id;
   return request;
+}
+
+function caseOf(own: unknown): object {
+  const spelled = entriesOf("a case", own).map(([name, value]) =>
+    value instanceof Uint8Array ? [`${name}_base64`, base64(value)] : [name, value],
+  );
+  return Object.fromEntries(spelled) as object;
 }
 
 export function entriesOf(name: string, value: unknown): [string, unknown][] {

@@ -10,6 +10,21 @@ export type Status =
   | "denied"
   | "canceled"
   | "error"
+  | "compile_error"
+  | "skipped"
+  | (string & {});
+
+/** The outcome of cases or tests; empty without them. Treat one that you do not know as a failure. */
+export type Verdict =
+  | "accepted"
+  | "wrong_answer"
+  | "runtime_error"
+  | "time_limit"
+  | "memory_limit"
+  | "output_limit"
+  | "compile_error"
+  | "inconclusive"
+  | "skipped"
   | (string & {});
 
 export interface Usage {
@@ -17,6 +32,7 @@ export interface Usage {
   wallMs: number;
   cpuMs: number;
   peakMemoryBytes: number;
+  cpuWaitMs: number;
 }
 
 /** A file that the program left in /tmp/out, with its path relative to that; or one that was fetched. */
@@ -71,6 +87,15 @@ export class Result {
   readonly ports: Record<number, number>;
   readonly connections: Connection[];
   readonly deniedSyscalls: string[];
+  /** A timeout was the busy host's doing. */
+  readonly starved: boolean;
+  readonly verdict: Verdict;
+  readonly passed: number;
+  /** Of a case. */
+  readonly name: string;
+  readonly cases: Result[];
+  /** The compiler's run, if the language has one. */
+  readonly compile: Result | undefined;
   readonly #raw: Record<string, unknown>;
 
   /** Takes a parsed line of `gojail --json` or `gojail batch`. */
@@ -97,6 +122,7 @@ export class Result {
       wallMs: usage("wall_ms"),
       cpuMs: usage("cpu_ms"),
       peakMemoryBytes: usage("peak_memory_bytes"),
+      cpuWaitMs: usage("cpu_wait_ms"),
     };
     this.enforcedBy = field("enforced_by", { memory: "", pids: "", cpu: "" });
     this.files = field<{ path: string; content_base64?: string }[]>("files", []).map((file) => ({
@@ -109,6 +135,12 @@ export class Result {
     this.ports = field("ports", {});
     this.connections = field("connections", []);
     this.deniedSyscalls = field("denied_syscalls", []);
+    this.starved = field("starved", false);
+    this.verdict = field("verdict", "");
+    this.passed = field("passed", 0);
+    this.name = field("name", "");
+    this.cases = field<Record<string, unknown>[]>("cases", []).map((each) => new Result(each));
+    this.compile = raw.compile ? new Result(raw.compile as Record<string, unknown>) : undefined;
   }
 
   /** The JSON itself, with any fields that this version does not know. */
@@ -121,9 +153,9 @@ export class Result {
     return this.#raw;
   }
 
-  /** Whether the program exited by itself with code 0. */
+  /** Whether the program exited by itself with code 0 and, if it was judged, was accepted. */
   get ok(): boolean {
-    return this.status === "exited" && this.exitCode === 0;
+    return this.status === "exited" && this.exitCode === 0 && ["", "accepted"].includes(this.verdict);
   }
 
   /** The exact bytes. In `stdout`, those that are not UTF-8 are replaced. */

@@ -144,3 +144,18 @@ for (const ending of ["SIGKILL", "SIGINT", "its own end"]) {
     await eventually(() => !runs(mark) && !runs(`--name=${mark}`));
   });
 }
+
+test("cases and tests give a verdict", async () => {
+  const bytes = Uint8Array.of(255);
+  const cases = [{ stdin: bytes, expected: bytes }, { stdin: "a", expected: "b", name: "second" }, { expected: "" }];
+  const judged = await run(["cat"], { cases, stopOnFailure: true });
+  assert.deepEqual([judged.verdict, judged.passed, judged.ok], ["wrong_answer", 1, false]);
+  assert.deepEqual(
+    judged.cases.map((each) => each.name + each.verdict),
+    ["accepted", "secondwrong_answer", "skipped"],
+  );
+  const reply = "```py\nx = 1\n```\n```py\nx = 2\n```";
+  assert.equal((await run({ id: "own", reply }, { block: "first", tests: "assert x == 1" })).verdict, "accepted");
+  const broken = await run("int main( {", { language: "c", compileTimeout: 60_000 });
+  assert.deepEqual([broken.status, broken.compile.exitCode], ["compile_error", 1]);
+});

@@ -52,6 +52,11 @@ def test_order_ids_options_and_warm_pools():
     assert 1 <= len(processes_with(f"--name={name}")) <= 4
 
 
+def test_verdicts():
+    results = list(gojail.ray.map(["x = 1", {"reply": "```py\nx = 2\n```"}], tests="assert x == 1"))
+    assert [(result.id, result.verdict) for result in results] == [(0, "accepted"), (1, "wrong_answer")]
+
+
 @pytest.mark.parametrize("window", [None, 7])
 def test_an_endless_source(window):
     taken = itertools.count()

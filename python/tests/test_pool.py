@@ -126,3 +126,19 @@ def test_asyncio():
             assert len([result async for result in pool.amap(["pass"] * 9, ordered=False)]) == 9
 
     asyncio.run(main())
+
+
+def test_judging(tmp_path):
+    log = tmp_path / "audit.jsonl"
+    cases = [{"stdin": b"\xff", "expected": b"\xff"}, {"stdin": "a", "expected": "b", "name": "second"}]
+    with gojail.Pool(audit=log, compile_timeout=60) as pool:
+        result = pool.run({"id": "own", "command": ["cat"]}, cases=cases)
+        assert (result.verdict, result.passed, result.ok, result.exit_code) == ("wrong_answer", 1, False, 0)
+        assert [(case.name, case.verdict) for case in result.cases] == [("", "accepted"), ("second", "wrong_answer")]
+        assert log.read_text().count('"id":"own","stage":"case"') == 2
+        replies = [{"reply": "```py\nx = 1\n```"}, {"reply": "```py\nx = 2\n```"}, {"reply": ""}]
+        verdicts = [result.verdict for result in pool.map(replies, tests="assert x == 1")]
+        assert verdicts == ["accepted", "wrong_answer", "compile_error"]
+    result = gojail.run("int main( {", language="c", compile_memory="512m", stop_on_failure=True, cases=cases)
+    assert (result.status, result.compile.exit_code) == ("compile_error", 1)
+    assert "main.c" in result.explain()

@@ -20,6 +20,8 @@ type kind struct {
 	exitCode      int
 	stdout        string // $ID stands for the job's, which is also its stdin
 	truncated     bool
+	tests         string // for Python
+	hasCases      bool
 }
 
 const (
@@ -28,7 +30,9 @@ const (
 )
 
 var kinds = []kind{
-	{name: "good", weight: 70, python: "print(input())", shell: "read id; echo $id", status: "exited", stdout: "$ID\n"},
+	{name: "good", weight: 58, python: "print(input())", shell: "read id; echo $id", status: "exited", stdout: "$ID\n"},
+	{name: "with cases", weight: 6, hasCases: true, python: "print(input())", shell: "read id; echo $id", status: "exited", stdout: "$ID\n"},
+	{name: "with tests", weight: 6, tests: "print(f())", python: "f = input", shell: "read id; echo $id", status: "exited", stdout: "$ID\n"},
 	{name: "failing", weight: 4, python: "exit(137)", shell: "exit 137", status: "exited", exitCode: 137},
 	{name: "crashing", weight: 4, python: "import os; os.kill(os.getpid(), 9)", shell: "kill -9 $$", status: "signaled", exitCode: 137},
 	{
@@ -91,6 +95,12 @@ func (j job) request() harness.Request {
 		fallthrough
 	case prepared:
 		request["command"] = []string{"sh", "-c", j.shell}
+	}
+	if j.tests != "" && request["code"] != nil {
+		request["tests"] = j.tests
+	} else if j.hasCases {
+		request["cases"] = []harness.Request{{"stdin": "0\n", "expected": 0}, {"stdin": request["stdin"], "expected": j.id}}
+		delete(request, "stdin")
 	}
 	return request
 }

@@ -83,7 +83,7 @@ func askUnderCaps(t *testing.T, limit inputLimit, size int) (answer harness.Answ
 	request := limit.request(size)
 	begun := time.Now()
 	answer = batch.Ask(t, request)
-	cost = fmt.Sprintf("%v, %d MiB", time.Since(begun).Round(time.Millisecond), statusOf(t, batch, "VmHWM")>>10)
+	cost = fmt.Sprintf("%v, %d MiB", time.Since(begun).Round(time.Millisecond), statusOf(t, batch.Cmd, "VmHWM")>>10)
 	batch.Requests.Close()
 	harness.WantExit(t, batch.Cmd, 0)
 	return answer, cost

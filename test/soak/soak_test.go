@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"os/exec"
 	"slices"
 	"strings"
 	"testing"
@@ -44,6 +45,8 @@ func soak(t *testing.T) {
 	})
 }
 
+const collectorsSlack = 4 << 10 // Go's smallest heap goal, in KiB
+
 // holdings are what a batch keeps between jobs.
 type holdings struct{ processes, descriptors, cgroups int }
 
@@ -66,8 +69,8 @@ func settledHoldings(t *testing.T, batch *harness.Batch) (now holdings) {
 	return now
 }
 
-func statusOf(t *testing.T, batch *harness.Batch, key string) (kibibytes int) {
-	_, field, _ := strings.Cut(testenv.Content(t, fmt.Sprintf("/proc/%d/status", batch.Process.Pid)), key+":")
+func statusOf(t *testing.T, gojail *exec.Cmd, key string) (kibibytes int) {
+	_, field, _ := strings.Cut(testenv.Content(t, fmt.Sprintf("/proc/%d/status", gojail.Process.Pid)), key+":")
 	_, err := fmt.Sscan(field, &kibibytes)
 	testenv.Check(t, err)
 	return kibibytes
@@ -91,7 +94,7 @@ func runJobs(t *testing.T, batch *harness.Batch, from, to int) (kibibytes int) {
 			}
 		}
 		if answered[answer.ID] = true; i%10 == 0 {
-			memory = append(memory, statusOf(t, batch, "RssAnon"))
+			memory = append(memory, statusOf(t, batch.Cmd, "RssAnon"))
 		}
 	}
 	slices.Sort(memory)
@@ -114,7 +117,6 @@ func TestMixedJobs(t *testing.T) {
 	t.Logf("%d jobs in %v; memory %d KiB in the first %d and %d KiB in the last; holding %+v",
 		total, time.Since(begun).Round(time.Second), memoryBefore, tenth, memoryAfter, before)
 
-	const collectorsSlack = 4 << 10 // Go's smallest heap goal, in KiB
 	if memoryAfter > memoryBefore+collectorsSlack {
 		t.Error("the supervisor's memory grew")
 	}

@@ -3,30 +3,25 @@ package batch
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"sync"
 
 	"github.com/gojail/gojail/internal/fault"
+	"github.com/gojail/gojail/internal/front/request"
 	"github.com/gojail/gojail/internal/front/resultjson"
 	"github.com/gojail/gojail/jail"
 )
-
-// An Answer is one line of output.
-type Answer struct {
-	ID   json.RawMessage `json:"id"`
-	Line int             `json:"line,omitempty"` // for an error, or where there is no id
-	jail.Result
-}
 
 // A Server answers one stream of requests.
 type Server struct {
 	Pool *jail.Pool
 	// Answered, if set, is called with each answer once it is written, one call at a time,
 	// and with how many bytes of the input had been read for it.
-	Answered func(answer *Answer, read int64)
+	Answered func(answer *request.Answer, read int64)
+	// Earlier, if set, has the requests to skip.
+	Earlier *Earlier
 
 	places  chan struct{}
 	queue   chan *task // those that wait only for a place, in order
@@ -53,7 +48,7 @@ func (s *Server) Serve(ctx context.Context, input io.Reader, output io.Writer) e
 	s.lasting, s.output = lasting, output
 	s.pending.Go(s.dispatch)
 
-	lines := newLineReader(&stoppableReader{ctx: ctx, source: input})
+	lines := newLineReader(&stoppableReader{ctx: ctx, source: input}, request.MaxSize)
 	l, err := lines.next()
 	for ; err == nil; l, err = lines.next() {
 		s.accept(ctx, l, lines.read)
@@ -70,13 +65,18 @@ func (s *Server) Serve(ctx context.Context, input io.Reader, output io.Writer) e
 
 func (s *Server) accept(ctx context.Context, l line, read int64) {
 	t := &task{number: l.number, size: len(l.text), read: read, answered: make(chan struct{})}
-	t.request, t.malformed = parseRequest(l)
-	isCancel := t.malformed == nil && t.cancel != nil
+	if t.Request, t.malformed = request.Parse(l.text); l.tooLong {
+		t.malformed = request.ErrTooLong
+	}
+	if s.Earlier.skips(t.ID) {
+		return
+	}
+	isCancel := t.malformed == nil && t.Cancel != nil
 	if isCancel {
 		s.cancelFor(t) // before it waits for room
 	}
 	s.backlog.add(t.size)
-	if t.job.Background {
+	if t.Job.Background {
 		ctx = s.lasting
 	}
 	t.ctx, t.stop = context.WithCancelCause(ctx)
@@ -90,13 +90,13 @@ func (s *Server) accept(ctx context.Context, l line, read int64) {
 
 func (t *task) takesAPlace() bool {
 	if t.malformed != nil {
-		return t.cancel == nil // which keeps its answer in order
+		return t.Cancel == nil // which keeps its answer in order
 	}
-	return t.runsAProgram() && !t.job.Background
+	return t.RunsAProgram() && !t.Job.Background
 }
 
 func (s *Server) cancelFor(t *task) {
-	for _, target := range s.tasks.find(t.cancel) {
+	for _, target := range s.tasks.find(t.Cancel) {
 		target.stop(fmt.Errorf("line %d asked for that", t.number))
 		t.waits = append(t.waits, target.answered)
 		if target.isQueued && target.claimed.CompareAndSwap(false, true) {
@@ -104,7 +104,7 @@ func (s *Server) cancelFor(t *task) {
 		}
 	}
 	if t.waits == nil {
-		t.malformed = fmt.Errorf("cancel: no request with the id %.100s is waiting or running; it may have ended", t.cancel)
+		t.malformed = fmt.Errorf("cancel: no request with the id %.100s is waiting or running; it may have ended", t.Cancel)
 	}
 }
 
@@ -154,7 +154,7 @@ func (s *Server) finish(t *task, hasPlace bool) {
 		s.write(t, answer())
 		t.stop(nil)
 	}
-	if t.job.Background && t.malformed == nil {
+	if t.Job.Background && t.malformed == nil {
 		s.background.Go(conclude)
 		s.awaitReader()
 	} else {
@@ -177,64 +177,45 @@ func (s *Server) passTurns(t *task) {
 	for _, earlier := range t.waits {
 		<-earlier
 	}
-	s.tasks.pass(t.job.Fork, &t.lent)
-	s.tasks.pass(t.job.Session, &t.turn)
+	s.tasks.pass(t.Job.Fork, &t.lent)
+	s.tasks.pass(t.Job.Session, &t.turn)
 }
 
 // start does what a later step has to wait for, unless that is all of it. answer does the rest.
-func (s *Server) start(t *task) (answer func() *Answer) {
-	done := func(result jail.Result, err error) func() *Answer {
-		return func() *Answer { return t.answer(result, err) }
+func (s *Server) start(t *task) (answer func() *request.Answer) {
+	var ending request.Ending
+	if t.malformed != nil {
+		ending = t.Refuse(t.malformed)
+	} else {
+		ending = t.Start(t.ctx, s.Pool, func(e request.Event) { s.writeEvent(t, &e) })
+		s.tasks.pass(t.Job.Fork, &t.lent)
 	}
-	switch {
-	case t.malformed != nil:
-		return done(jail.ResultOf(t.malformed), &jail.SpecError{Err: t.malformed})
-	case t.close && t.ctx.Err() != nil:
-		return done(jail.ResultOf(fault.Canceled(t.ctx)), nil)
-	case t.close:
-		s.Pool.CloseSession(t.job.Session)
-		fallthrough
-	case t.cancel != nil:
-		result := jail.ResultOf(errors.New(""))
-		result.Status, result.ExitCode = jail.StatusExited, 0
-		return done(result, nil)
-	case !t.stream && !t.announce && !t.job.Background && t.job.Fork == "":
-		return done(s.Pool.Run(t.ctx, t.job))
+	return func() *request.Answer { return t.answer(ending()) }
+}
+
+func (s *Server) writeEvent(t *task, e *request.Event) {
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	if t.ID == nil {
+		e.Line = t.number
 	}
-	streams := [...]stream{{server: s, task: t, name: "stdout"}, {server: s, task: t, name: "stderr"}}
-	if t.stream {
-		t.job.Stdout, t.job.Stderr = &streams[0], &streams[1]
-	}
-	process, err := s.Pool.Start(t.ctx, t.job)
-	if err != nil {
-		return done(jail.ResultOf(err), err)
-	}
-	s.tasks.pass(t.job.Fork, &t.lent)
-	if t.announce {
-		s.writing.Lock()
-		s.writeEvent(t, event{Event: "started", Ports: process.Ports()})
-		s.writing.Unlock()
-	}
-	return func() *Answer {
-		result, err := process.Wait()
-		streams[0].flush()
-		streams[1].flush()
-		return t.answer(result, err)
+	if s.failure == nil && !t.isAnswered {
+		s.fail(e.Encode(s.output))
 	}
 }
 
-func (t *task) answer(result jail.Result, err error) *Answer {
-	answer := &Answer{ID: t.id, Result: result}
+func (t *task) answer(result jail.Result, err error) *request.Answer {
+	answer := &request.Answer{ID: t.ID, Result: result}
 	if fault.Is[*jail.SpecError](err) {
 		answer.Message = fmt.Sprintf("line %d: %s", t.number, answer.Message)
 	}
-	if answer.Status == jail.StatusError || t.id == nil {
+	if answer.Status == jail.StatusError || t.ID == nil {
 		answer.Line = t.number
 	}
 	return answer
 }
 
-func (s *Server) write(t *task, answer *Answer) {
+func (s *Server) write(t *task, answer *request.Answer) {
 	defer close(t.answered)
 	defer answer.Close()
 	s.writing.Lock()

@@ -13,6 +13,7 @@ import (
 	"testing/iotest"
 	"time"
 
+	"github.com/gojail/gojail/internal/front/request"
 	"github.com/gojail/gojail/internal/testenv"
 	"github.com/gojail/gojail/jail"
 )
@@ -27,19 +28,19 @@ func newServer(t *testing.T, jobs int) *Server {
 	return &Server{Pool: pool}
 }
 
-func answersTo(t *testing.T, server *Server, input string) (answers []Answer) {
+func answersTo(t *testing.T, server *Server, input string) (answers []request.Answer) {
 	t.Helper()
 	var output bytes.Buffer
 	testenv.Check(t, server.Serve(t.Context(), strings.NewReader(input), &output))
 	for text := range bytes.Lines(output.Bytes()) {
-		var answer Answer
+		var answer request.Answer
 		testenv.Check(t, json.Unmarshal(text, &answer))
 		answers = append(answers, answer)
 	}
 	return answers
 }
 
-func wantAnswers(t *testing.T, answers []Answer, want ...string) {
+func wantAnswers(t *testing.T, answers []request.Answer, want ...string) {
 	t.Helper()
 	var got []string
 	for _, a := range answers {
@@ -106,10 +107,10 @@ func TestAnswersComeAsSoonAsTheyAreReady(t *testing.T) {
 	defer requests.Close()
 	go func() { output.CloseWithError(server.Serve(ctx, input, output)) }()
 	decoder := json.NewDecoder(results)
-	next := func() []Answer {
-		var answer Answer
+	next := func() []request.Answer {
+		var answer request.Answer
 		testenv.Check(t, decoder.Decode(&answer))
-		return []Answer{answer}
+		return []request.Answer{answer}
 	}
 	fmt.Fprintln(requests, `{"id": "slow", "command": ["sleep", "999"]}`)
 	for i := range 3 {

@@ -10,9 +10,6 @@ import (
 	"github.com/gojail/gojail/internal/text/decode"
 )
 
-// MaxLine is the longest request, in bytes.
-const MaxLine = 32 << 20
-
 // A line is one line of input. Of one that is too long, only the beginning is kept.
 type line struct {
 	number  int
@@ -21,16 +18,17 @@ type line struct {
 }
 
 type lineReader struct {
-	source *bufio.Reader
-	number int
-	read   int64 // bytes
-	isInCR bool  // the last line ended in CR, so an LF now ends none
+	source  *bufio.Reader
+	longest int
+	number  int
+	read    int64 // bytes
+	isInCR  bool  // the last line ended in CR, so an LF now ends none
 }
 
 // newLineReader reads UTF-8, or UTF-16 with a byte order mark, as PowerShell's > writes.
-func newLineReader(source io.Reader) *lineReader {
+func newLineReader(source io.Reader, longest int) *lineReader {
 	// The decoder asks for only 4 KiB at a time.
-	return &lineReader{source: bufio.NewReader(decode.Reader(bufio.NewReaderSize(source, 64<<10)))}
+	return &lineReader{source: bufio.NewReader(decode.Reader(bufio.NewReaderSize(source, 64<<10))), longest: longest}
 }
 
 // next returns the next line that is not blank. The last may lack its newline.
@@ -43,7 +41,7 @@ func (r *lineReader) next() (line, error) {
 		for isWhole := false; !isWhole && err == nil; {
 			var part []byte
 			part, isWhole, err = r.nextPart()
-			if !l.tooLong && len(l.text)+len(part) > MaxLine {
+			if !l.tooLong && len(l.text)+len(part) > r.longest {
 				l.text, l.tooLong = bytes.Clone(l.text[:kept]), true
 			} else if !l.tooLong {
 				l.text = append(l.text, part...)

@@ -13,11 +13,12 @@ import (
 	"testing/iotest"
 	"unicode/utf16"
 
+	"github.com/gojail/gojail/internal/front/request"
 	"github.com/gojail/gojail/internal/testenv"
 )
 
 func readLines(input io.Reader) (lines []string, _ error) {
-	reader := newLineReader(input)
+	reader := newLineReader(input, request.MaxSize)
 	for {
 		l, err := reader.next()
 		if errors.Is(err, io.EOF) {
@@ -83,26 +84,26 @@ func TestLineLimit(t *testing.T) {
 	testenv.Heavy(t)
 	const start, end = `{"id": 7, "code": "`, `"}`
 	allocated := map[int]uint64{}
-	for _, size := range []int{MaxLine, MaxLine + 1, 3 * MaxLine} {
+	for _, size := range []int{request.MaxSize, request.MaxSize + 1, 3 * request.MaxSize} {
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)
-		reader := newLineReader(io.MultiReader(strings.NewReader(start), io.LimitReader(endless('x'), int64(size-len(start+end))), strings.NewReader(end+"\r\nnext")))
+		reader := newLineReader(io.MultiReader(strings.NewReader(start), io.LimitReader(endless('x'), int64(size-len(start+end))), strings.NewReader(end+"\r\nnext")), request.MaxSize)
 		long, err := reader.next()
 		runtime.ReadMemStats(&after)
 		allocated[size] = after.TotalAlloc - before.TotalAlloc
-		if err != nil || long.tooLong != (size > MaxLine) {
+		if err != nil || long.tooLong != (size > request.MaxSize) {
 			t.Fatalf("%d bytes: too long: %v, %v", size, long.tooLong, err)
 		}
 		if next, err := reader.next(); string(next.text) != "next" || next.number != 2 {
 			t.Errorf("after %d bytes: %q, %v", size, next.text, err)
 		}
 		if long.tooLong {
-			if r, err := parseRequest(long); string(r.id) != "7" || !strings.Contains(fmt.Sprint(err), "32 MiB") {
-				t.Errorf("%d bytes: id %s, %v", size, r.id, err)
+			if r, _ := request.Parse(long.text); string(r.ID) != "7" {
+				t.Errorf("%d bytes: id %s", size, r.ID)
 			}
 		}
 	}
-	if allocated[3*MaxLine] > allocated[MaxLine+1]+MaxLine {
+	if allocated[3*request.MaxSize] > allocated[request.MaxSize+1]+request.MaxSize {
 		t.Errorf("what is past the limit was kept: %v", allocated)
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/gojail/gojail/internal/front/request"
 	"github.com/gojail/gojail/internal/testenv"
 )
 
@@ -103,7 +104,7 @@ func TestEventsHaveEveryByteAndSplitNoCharacter(t *testing.T) {
 	testenv.Check(t, newServer(t, 1).Serve(t.Context(), strings.NewReader(`{"stream": true, "code": "`+code+`"}`), &output))
 	var exact []byte
 	for text := range bytes.Lines(output.Bytes()) {
-		var e event
+		var e request.Event
 		if testenv.Check(t, json.Unmarshal(text, &e)); e.Line != 1 || bytes.HasPrefix(e.Base64, []byte{0xa9}) {
 			t.Errorf("got %s", text)
 		}
@@ -128,7 +129,7 @@ func TestFieldsThatDoNotGoTogether(t *testing.T) {
 		`{"session": "s", "fork": ""}`:                      "not empty",
 		`{"session": "s", "code": "1", "stream": "stdout"}`: "true or false",
 	} {
-		if _, err := parseRequest(line{text: []byte(text)}); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := request.Parse([]byte(text)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v", text, err)
 		}
 	}

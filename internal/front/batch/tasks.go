@@ -7,11 +7,13 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+
+	"github.com/gojail/gojail/internal/front/request"
 )
 
 // A task is a request between its line and its answer.
 type task struct {
-	request
+	request.Request
 	malformed    error
 	number, size int
 	read         int64 // bytes of the input, up to its end
@@ -55,11 +57,11 @@ func key(id json.RawMessage) string {
 func (ts *tasks) add(t *task) {
 	ts.mutex.Lock()
 	defer ts.mutex.Unlock()
-	if t.malformed != nil || t.cancel != nil {
+	if t.malformed != nil || t.Cancel != nil {
 		return
 	}
-	if t.id != nil {
-		ts.byID[key(t.id)] = append(ts.byID[key(t.id)], t)
+	if t.ID != nil {
+		ts.byID[key(t.ID)] = append(ts.byID[key(t.ID)], t)
 	}
 	join := func(session string) chan struct{} {
 		if earlier := ts.lastStep[session]; earlier != nil {
@@ -68,11 +70,11 @@ func (ts *tasks) add(t *task) {
 		ts.lastStep[session] = make(chan struct{})
 		return ts.lastStep[session]
 	}
-	if t.job.Session != "" {
-		t.turn = join(t.job.Session)
+	if t.Job.Session != "" {
+		t.turn = join(t.Job.Session)
 	}
-	if t.job.Fork != "" && t.job.Fork != t.job.Session {
-		t.lent = join(t.job.Fork)
+	if t.Job.Fork != "" && t.Job.Fork != t.Job.Session {
+		t.lent = join(t.Job.Fork)
 	}
 }
 
@@ -93,7 +95,7 @@ func (ts *tasks) pass(session string, turn *chan struct{}) {
 func (ts *tasks) remove(t *task) {
 	ts.mutex.Lock()
 	defer ts.mutex.Unlock()
-	id := key(t.id)
+	id := key(t.ID)
 	if ts.byID[id] = slices.DeleteFunc(ts.byID[id], func(other *task) bool { return other == t }); len(ts.byID[id]) == 0 {
 		delete(ts.byID, id)
 	}

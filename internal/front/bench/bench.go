@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/gojail/gojail/internal/front/options"
+	"github.com/gojail/gojail/internal/plan/interp"
 	"github.com/gojail/gojail/jail"
 )
 
@@ -57,6 +58,8 @@ func sections() []section {
 		{"warm", (*session).measureWarm},
 		{"keep-warm", (*session).measureKeptWarm},
 		{"sessions", (*session).measureSessions},
+		{"judging", (*session).measureJudging},
+		{"compilers", (*session).measureCompilers},
 		{"scaling", (*session).measureScaling},
 	}
 }
@@ -138,6 +141,17 @@ func checkNames(flag string, given, known []string) error {
 
 func chosen(list []string, name string) bool { return list == nil || slices.Contains(list, name) }
 
+// python returns "" for a section that has to do without. It is the one behind any shim, which would add far more than a jail does.
+func (s *session) python(section string) (string, error) {
+	python, err := interp.Resolve(cmp.Or(s.Python, "python3"), interp.Caller{})
+	if err != nil && s.Python != "" {
+		return "", fmt.Errorf("--python: %w", err)
+	} else if err != nil {
+		s.skip(section, err)
+	}
+	return python.Path, nil
+}
+
 // systemProgram prefers /usr, which is all that the peers are shown.
 func systemProgram(name string) string {
 	if exists("/usr/bin/" + name) {
@@ -162,7 +176,7 @@ func (s *session) skip(name string, why error) {
 
 // succeeded turns any end of a jailed program but exit code 0 into an error.
 func succeeded(result jail.Result, err error) error {
-	if err != nil || result.Status == jail.StatusExited && result.ExitCode == 0 {
+	if err != nil || result.Succeeded() {
 		return err
 	}
 	return failure(cmp.Or(result.Message, fmt.Sprint("exit status ", result.ExitCode)), result.Stderr)

@@ -28,6 +28,7 @@ const (
 type process struct {
 	argv          []string
 	dir           string
+	env           []string     // these win over ours
 	stdin, stdout *os.File     // nil is /dev/null
 	processors    *unix.CPUSet // nil is all of ours
 	started       func(pid int)
@@ -48,7 +49,7 @@ func (p process) run(ctx context.Context) (time.Duration, error) {
 	defer stderr.Close()
 	// A process group of its own keeps Ctrl-C from it.
 	attributes := &os.ProcAttr{
-		Dir: p.dir, Env: slices.DeleteFunc(os.Environ(), keepsWarm),
+		Dir: p.dir, Env: slices.DeleteFunc(append(slices.Clip(p.env), os.Environ()...), keepsWarm),
 		Files: []*os.File{cmp.Or(p.stdin, null), cmp.Or(p.stdout, null), stderr},
 		Sys:   &syscall.SysProcAttr{Setpgid: true},
 	}

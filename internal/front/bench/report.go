@@ -25,6 +25,7 @@ type Report struct {
 	Warm       []Warm       `json:"warm,omitempty"`
 	KeptWarm   *KeptWarm    `json:"kept_warm,omitempty"`
 	Sessions   []Comparison `json:"sessions,omitempty"`
+	Judging    []Comparison `json:"judging,omitempty"`
 	Scaling    []Scaling    `json:"scaling,omitempty"`
 	Skipped    []Skipped    `json:"skipped,omitempty"`
 }
@@ -110,6 +111,12 @@ type Comparison struct {
 	Against string  `json:"against"`
 	Other   Times   `json:"other"`
 	Ratio   float64 `json:"ratio"` // of the medians
+}
+
+func compare(one, other *entrant) Comparison {
+	c := Comparison{Name: one.name, Times: summarize(one.times), Against: other.name, Other: summarize(other.times)}
+	c.Ratio = ratio(c.P50, c.Other.P50)
+	return c
 }
 
 // Scaling is the rate of whole batches of warm jobs that may use so many processors.

@@ -14,7 +14,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/gojail/gojail/internal/plan/interp"
 	"github.com/gojail/gojail/jail"
 )
 
@@ -29,19 +28,16 @@ func (s *session) measureScaling(ctx context.Context) error {
 		s.skip(name, cmp.Or(err, fmt.Errorf("it needs two processors, and has %d", allowed.Count())))
 		return nil
 	}
-	python, err := interp.Resolve(cmp.Or(s.Python, "python3"), interp.Caller{})
-	if err != nil && s.Python != "" {
-		return fmt.Errorf("--python: %w", err)
-	} else if err != nil {
-		s.skip(name, err)
-		return nil
+	python, err := s.python(name)
+	if python == "" {
+		return err
 	}
 	jobs := min(cmp.Or(s.Runs, jobsPerBatch), jobsPerBatch)
 	var batches []*entrant
 	for _, count := range [...]int{1, 2} {
 		batches = append(batches,
 			&entrant{name: "a batch on " + strconv.Itoa(count), run: func(ctx context.Context) (time.Duration, error) {
-				return s.runBatch(ctx, python.Path, jobs, firstProcessors(allowed, count))
+				return s.runBatch(ctx, python, jobs, firstProcessors(allowed, count))
 			}})
 	}
 	race := s.newRace(name, minRounds, 0)
@@ -74,8 +70,7 @@ func firstProcessors(allowed unix.CPUSet, count int) *unix.CPUSet {
 // runBatch checks every job's answer, once the clock has stopped.
 func (s *session) runBatch(ctx context.Context, python string, jobs int, processors *unix.CPUSet) (time.Duration, error) {
 	requests := filepath.Join(s.dir, "requests")
-	if err := os.WriteFile(requests, []byte(strings.Repeat(`{"id": 0, "code": "`+plainCode+"\"}\n", jobs)),
-		0o600); err != nil {
+	if err := os.WriteFile(requests, []byte(strings.Repeat(plainRequest, jobs)), 0o600); err != nil {
 		return 0, err
 	}
 	stdin, err := os.Open(requests)

@@ -56,9 +56,7 @@ func (s *session) measureSessions(ctx context.Context) error {
 		return err
 	}
 	for _, pair := range [][2]*entrant{{step, start}, {fork, start}, {openLarge, openSmall}, {diffLarge, diffSmall}} {
-		c := Comparison{Name: pair[0].name, Times: summarize(pair[0].times), Against: pair[1].name, Other: summarize(pair[1].times)}
-		c.Ratio = ratio(c.P50, c.Other.P50)
-		s.report.Sessions = append(s.report.Sessions, c)
+		s.report.Sessions = append(s.report.Sessions, compare(pair[0], pair[1]))
 	}
 	return nil
 }

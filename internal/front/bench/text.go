@@ -15,7 +15,8 @@ func (r Report) Text() string {
 	var text strings.Builder
 	text.WriteString(printable.Line(r.Host.String()) + "\n")
 	for _, t := range []table{r.startupTable(), r.histogram(), r.phaseTable(), r.throughputTable(), r.memoryTable(),
-		r.warmTable(), r.keptWarmTable(), r.sessionTable(), r.scalingTable(), r.wallTable(), r.skippedTable()} {
+		r.warmTable(), r.keptWarmTable(), comparisonTable("Sessions", r.Sessions), comparisonTable("Judging", r.Judging),
+		r.scalingTable(), r.wallTable(), r.skippedTable()} {
 		if len(t.rows) == 0 {
 			continue
 		}
@@ -171,9 +172,9 @@ func (r Report) keptWarmTable() table {
 	return t
 }
 
-func (r Report) sessionTable() table {
-	t := table{title: "Sessions, in ms", header: []string{"", "    p50", "    p95", " runs", "  times", "", "    p50"}}
-	for _, c := range r.Sessions {
+func comparisonTable(title string, comparisons []Comparison) table {
+	t := table{title: title + ", in ms", header: []string{"", "    p50", "    p95", " runs", "  times", "", "    p50"}}
+	for _, c := range comparisons {
 		t.add(c.Name, number(c.P50), number(c.P95), fmt.Sprintf("%5d", c.Runs), number(c.Ratio), c.Against, number(c.Other.P50))
 	}
 	return t

@@ -1,12 +1,10 @@
 package bench
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"time"
 
-	"github.com/gojail/gojail/internal/plan/interp"
 	"github.com/gojail/gojail/jail"
 )
 
@@ -31,16 +29,13 @@ type warmCase struct {
 func (s *session) measureWarm(ctx context.Context) error {
 	command := []string{systemProgram("true")}
 	cases := []warmCase{{name: command[0], spec: s.spec(nil), job: jail.Job{Command: command}, bare: command}}
-	// The bare interpreter is the one behind any shim, which would add far more than a jail does.
-	python, err := interp.Resolve(cmp.Or(s.Python, "python3"), interp.Caller{})
-	switch {
-	case err != nil && s.Python != "":
-		return fmt.Errorf("--python: %w", err)
-	case err != nil:
-		s.skip("warm Python", err)
-	default:
-		cases = append(cases, s.pythonCase(plainCode, python.Path, plainCode))
-		if withPandas, err := s.pandasCase(ctx, python.Path); err == nil {
+	python, err := s.python("warm Python")
+	if err != nil {
+		return err
+	}
+	if python != "" {
+		cases = append(cases, s.pythonCase(plainCode, python, plainCode))
+		if withPandas, err := s.pandasCase(ctx, python); err == nil {
 			cases = append(cases, withPandas)
 		} else {
 			s.skip("warm pandas", fmt.Errorf("%w; name a Python that has it with --python", err))

@@ -18,6 +18,8 @@ type Setting struct {
 	Key    string   // spelled as in the keys given to Load
 	Values []string // the text for each use of the flag; none for an empty array or table
 	Line   int
+
+	Language, Field string // if the Key is Languages
 }
 
 // Load reads a TOML file whose keys are among keys, and returns its settings in order.
@@ -31,6 +33,7 @@ type loader struct {
 	defined  map[[2]string]int // the line of each key, and of each name in a key's table
 	dotted   map[string]int    // the index in settings of each table that is written as key.name = value
 	inTable  bool              // a [header] has been seen, so pairs belong to the last setting
+	language []string          // the key of that header, if it is one of Languages
 }
 
 func parseTOML(text string, keys []string) ([]Setting, error) {
@@ -40,12 +43,23 @@ func parseTOML(text string, keys []string) ([]Setting, error) {
 }
 
 func (l *loader) add(e entry) error {
-	if l.inTable && !e.isHeader() {
+	if e.isHeader() {
+		l.language = nil
+	}
+	if l.language != nil {
+		return l.addToLanguage(slices.Concat(l.language, e.key), e)
+	} else if l.inTable && !e.isHeader() {
 		return l.addPair(&l.settings[len(l.settings)-1], e.key, e)
 	}
 	key, err := l.known(e)
 	if err != nil {
 		return err
+	}
+	if key == Languages {
+		if e.isHeader() {
+			l.language = e.key
+		}
+		return l.addToLanguage(e.key, e)
 	}
 	if i, ok := l.dotted[key]; ok && !e.isHeader() && len(e.key) > 1 {
 		return l.addPair(&l.settings[i], e.key[1:], e)

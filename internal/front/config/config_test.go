@@ -71,10 +71,10 @@ TIMEOUT = 5
 
 func TestLoad(t *testing.T) {
 	want := []Setting{
-		{"memory", []string{"256m"}, 2}, {"pids-limit", []string{"1000"}, 3}, {"cpus", []string{"0.5"}, 4},
-		{"json", []string{"true"}, 5}, {"volume", []string{"a:/a", "b:/b:rw"}, 6},
-		{"label", []string{"org.example.team=é😀", "tier=1"}, 10}, {"timeout", []string{"16"}, 11},
-		{"env", []string{"VERSION=3.10", "TIMEOUT=5", "name=a=b"}, 13},
+		{"memory", []string{"256m"}, 2, "", ""}, {"pids-limit", []string{"1000"}, 3, "", ""}, {"cpus", []string{"0.5"}, 4, "", ""},
+		{"json", []string{"true"}, 5, "", ""}, {"volume", []string{"a:/a", "b:/b:rw"}, 6, "", ""},
+		{"label", []string{"org.example.team=é😀", "tier=1"}, 10, "", ""}, {"timeout", []string{"16"}, 11, "", ""},
+		{"env", []string{"VERSION=3.10", "TIMEOUT=5", "name=a=b"}, 13, "", ""},
 	}
 	for how, text := range asSaved(sample) {
 		if got, err := Load(fileWith(t, text), keys); !reflect.DeepEqual(got, want) || err != nil {
@@ -92,7 +92,7 @@ func TestLoadFromAPipe(t *testing.T) {
 	fmt.Fprint(w, "volume = []\nlabel = {name = 'x', b = false}")
 	w.Close()
 	got, err := Load(fmt.Sprint("/dev/fd/", r.Fd()), keys)
-	if want := []Setting{{"volume", nil, 1}, {"label", []string{"name=x", "b=false"}, 2}}; !reflect.DeepEqual(got, want) {
+	if want := []Setting{{"volume", nil, 1, "", ""}, {"label", []string{"name=x", "b=false"}, 2, "", ""}}; !reflect.DeepEqual(got, want) {
 		t.Errorf("%v, %v", got, err)
 	}
 }

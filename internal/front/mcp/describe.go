@@ -7,10 +7,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/gojail/gojail/internal/front/options"
 	"github.com/gojail/gojail/internal/plan"
 	"github.com/gojail/gojail/internal/plan/defaults"
 	"github.com/gojail/gojail/internal/plan/interp"
-	"github.com/gojail/gojail/internal/plan/snippet"
 	"github.com/gojail/gojail/internal/text/units"
 	"github.com/gojail/gojail/jail"
 	"github.com/gojail/gojail/rootfs"
@@ -108,18 +108,17 @@ func describeLanguages(spec jail.Spec) string {
 		return err == nil
 	}
 	var names []string
-	for _, language := range snippet.Languages() {
-		// The pool has found a Python that was named.
-		isPython := language.Interpreters == nil
-		if ownRoot || isPython && (spec.Python != "" || installed("python3")) ||
-			slices.ContainsFunc(language.Interpreters, installed) {
-			names = append(names, language.Name)
+	languages, _ := options.LanguagesOf(&spec) // the pool has checked them, and found a Python that was named
+	for _, language := range languages.All() {
+		programs := language.Run.Programs
+		if language.IsCompiled() {
+			programs = language.Compile.Programs
+		}
+		if ownRoot || programs == nil && (spec.Python != "" || installed("python3")) || slices.ContainsFunc(programs, installed) {
+			names = append(names, cmp.Or(map[string]string{"sql": "sql (SQLite's)"}[language.Name], language.Name))
 		}
 	}
 	text := "Languages: " + cmp.Or(strings.Join(names, ", "), "none is installed")
-	if slices.Contains(names, "sql") {
-		text += " (SQLite's)"
-	}
 	if ownRoot {
 		text += ", as far as " + cmp.Or(spec.Image, "the jail's root") + " has their interpreters"
 	}

@@ -25,7 +25,7 @@ type outcome struct {
 func failure(err error) outcome { return outcome{Result: jail.ResultOf(err)} }
 
 func (o *outcome) isFailure() bool {
-	return !o.isAsAsked && o.Status != statusRunning && (o.Status != jail.StatusExited || o.ExitCode != 0)
+	return !o.isAsAsked && o.Status != statusRunning && !o.Succeeded()
 }
 
 // outcomeOf closes the result. It lists images first, so that a crowd of other files cannot hide a plot.

@@ -30,8 +30,13 @@ const (
 // A report is a jail.Result cut down to what a model can read.
 type report struct {
 	RunID           string            `json:"run_id" jsonschema:"the run's id in the audit log"`
-	Status          jail.Status       `json:"status" jsonschema:"exited, signaled, timeout, cpu_limit, out_of_memory, denied, canceled or error; or running, in the background"`
+	Status          jail.Status       `json:"status" jsonschema:"exited, signaled, timeout, cpu_limit, out_of_memory, compile_error, denied, canceled or error; or running, in the background"`
 	ExitCode        int               `json:"exit_code"`
+	Verdict         jail.Verdict      `json:"verdict,omitempty" jsonschema:"for cases or tests: accepted, wrong_answer, runtime_error, time_limit, memory_limit, output_limit, compile_error or inconclusive"`
+	Passed          *int              `json:"passed,omitempty"`
+	Cases           int               `json:"case_count,omitempty"`
+	FailedCases     []caseReport      `json:"failed_cases,omitempty"`
+	Starved         bool              `json:"starved,omitempty" jsonschema:"the timeout was the busy host's doing"`
 	BackgroundID    int               `json:"background_id,omitempty"`
 	Signal          string            `json:"signal,omitempty"`
 	Message         string            `json:"message,omitempty" jsonschema:"what ended the run"`
@@ -64,6 +69,7 @@ func newReport(result outcome) (r report, images []mcp.Content) {
 	r = report{
 		RunID: result.RunID, Status: result.Status, ExitCode: result.ExitCode, Signal: result.Signal,
 		SessionLost: result.SessionLost, Usage: result.Usage, BackgroundID: result.backgroundID, isStep: result.isStep,
+		Verdict: result.Verdict, Passed: result.Passed, Cases: len(result.Cases), Starved: result.Starved,
 	}
 	if result.isStep {
 		result.Changes = foldCaches(result.NewChanges)
@@ -84,6 +90,7 @@ func newReport(result outcome) (r report, images []mcp.Content) {
 	warnings := firstFew(&r, "warnings", result.Warnings, func(warning string) string { return warning })
 	r.Warnings = slices.Concat(warnings, r.Warnings)
 	r.Hints = firstFew(&r, "hints", result.Hints, func(hint string) string { return hint })
+	r.FailedCases = firstFew(&r, "failed cases", failedCases(&result.Result), func(c caseReport) string { return c.Message })
 	r.Changes = firstFew(&r, "changes", result.Changes, func(c jail.Change) string { return c.Path })
 	r.Connections = firstFew(&r, "connections", result.Connections,
 		func(c jail.Connection) string { return c.Host + c.Reason })
@@ -115,7 +122,7 @@ func (r report) String() string {
 	} else {
 		line("status: %s, exit code %d", r.Status, r.ExitCode)
 	}
-	text.WriteString(r.notes())
+	text.WriteString(r.verdictLines() + r.notes())
 	for _, port := range slices.Sorted(maps.Keys(r.Ports)) {
 		line("the user reaches port %s at their port %d", port, r.Ports[port])
 	}

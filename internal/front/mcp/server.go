@@ -29,10 +29,11 @@ func (c *command) newServer(t *tools, spec jail.Spec, options jail.PoolOptions) 
 		Name: "run_code", Title: "Run code in a jail", Annotations: reach,
 		Description: "Runs code in a Linux jail, and returns what it printed. " + describeSessions(options) + " " +
 			describeNotebook + "\n" + describeLanguages(spec) + "\n" + walls,
-		InputSchema: runSchema("code", object{
+		InputSchema: runSchema("code", withJudging(object{
 			"code":     text("The whole program, bare or in a Markdown fence."),
 			"language": text("The code's language. By default the fence's, or else python."),
-		}),
+			"block":    text("Which of several fenced blocks to run: all (the default), first or last."),
+		})),
 	}, t.runCode)
 	addRunTool(server, c.alwaysStructured, &mcp.Tool{
 		Name: "run_command", Title: "Run a command in a jail", Annotations: reach,

@@ -47,6 +47,8 @@ type runInput struct {
 type codeInput struct {
 	Language string `json:"language"`
 	Code     string `json:"code"`
+	Block    string `json:"block"`
+	judgingInput
 	runInput
 }
 
@@ -64,17 +66,14 @@ type closeOutput struct {
 }
 
 func (t *tools) runCode(ctx context.Context, in codeInput) outcome {
-	in.Language = strings.TrimSpace(in.Language)
-	if in.Language == "" && in.Session != "" { // Python's block wins over the shell's that installs its packages
-		if code, language, err := jail.ExtractCode(in.Code, "python"); err == nil {
-			return t.run(ctx, jail.Job{Code: code, Language: language}, in.runInput)
+	job := jail.Job{Reply: in.Code, Block: cmp.Or(in.Block, "all"), Language: strings.TrimSpace(in.Language)}
+	if job.Language == "" && in.Session != "" { // Python's block wins over the shell's that installs its packages
+		if _, _, err := jail.ExtractCode(in.Code, "python"); err == nil {
+			job.Language = "python"
 		}
 	}
-	code, language, err := jail.ExtractCode(in.Code, in.Language)
-	if err != nil {
-		return failure(err)
-	}
-	return t.run(ctx, jail.Job{Code: code, Language: language}, in.runInput)
+	in.addTo(&job)
+	return t.run(ctx, job, in.runInput)
 }
 
 func (t *tools) runCommand(ctx context.Context, in commandInput) outcome {

@@ -3,6 +3,8 @@ package options
 
 import (
 	"github.com/spf13/pflag"
+
+	"github.com/gojail/gojail/jail"
 )
 
 // Jail holds the flags that describe a jail, as they were typed.
@@ -11,6 +13,8 @@ type Jail struct {
 
 	config, patch                                   string
 	memory, pids, cpus, cpuTime, timeout, maxOutput string
+	compileMemory, compileTimeout                   string
+	languages                                       []jail.Language // the config file's
 	volumes, tmpfs, env, envFiles                   []string
 	workdir, user, output                           string
 	allowHosts, addHosts, ports                     []string
@@ -36,6 +40,8 @@ func AddJail(f *pflag.FlagSet) *Jail {
 	f.StringVar(&o.cpuTime, "cpu-time", "", "total CPU `TIME` (default none)")
 	f.StringVar(&o.timeout, "timeout", "", "wall `TIME`: 10, 1.5s, 500ms; 0 for none (default 10s)")
 	f.StringVar(&o.maxOutput, "max-output", "", "keep `SIZE` of each captured stream (default 1m)")
+	f.StringVar(&o.compileMemory, "compile-memory", "", "`SIZE` of memory for compiling code (default 1g)")
+	f.StringVar(&o.compileTimeout, "compile-timeout", "", "wall `TIME` for compiling code; 0 for none (default 30s)")
 	f.StringArrayVar(&o.ulimits, "ulimit", nil, "bound each process's stack: `stack=SIZE[:HARD]` (default 8m, which it can raise)")
 
 	f.StringArrayVar(&o.tools, "tool", nil, "also show `PROGRAM`, as your shell finds it, and put it on PATH")

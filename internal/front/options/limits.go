@@ -1,18 +1,20 @@
 package options
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/gojail/gojail/internal/text/suggest"
 	"github.com/gojail/gojail/internal/text/units"
 	"github.com/gojail/gojail/jail"
 )
 
-var limitNames = [...]string{"memory", "pids-limit", "cpus", "cpu-time", "timeout", "max-output"}
+var limitNames = [...]string{"memory", "pids-limit", "cpus", "cpu-time", "timeout", "max-output", "compile-memory", "compile-timeout"}
 
 // SetLimit reads one limit, named as its flag is. The error starts with the name.
 func SetLimit(limits *jail.Limits, name, text string) (err error) {
@@ -28,6 +30,9 @@ func SetLimit(limits *jail.Limits, name, text string) (err error) {
 	case "max-output":
 		limits.MaxOutput, err = units.ParseSize(text)
 		positive = limits.MaxOutput > 0
+	case "compile-memory":
+		limits.CompileMemory, err = units.ParseSize(text)
+		positive = limits.CompileMemory > 0
 	case "pids-limit":
 		if limits.Pids, err = strconv.Atoi(strings.TrimSpace(text)); err != nil {
 			err = fmt.Errorf("%q is not a whole number, such as 64", text)
@@ -42,10 +47,9 @@ func SetLimit(limits *jail.Limits, name, text string) (err error) {
 	case "cpu-time":
 		limits.CPUTime, err = units.ParseDuration(text)
 	case "timeout":
-		limits.Timeout, err = units.ParseDuration(text)
-		if limits.Timeout == 0 {
-			limits.Timeout = jail.NoTimeout
-		}
+		limits.Timeout, err = parseTimeout(text)
+	case "compile-timeout":
+		limits.CompileTimeout, err = parseTimeout(text)
 	default:
 		return fmt.Errorf("%q is no limit%s; the limits are %s",
 			name, DidYouMean("", name, limitNames[:]), strings.Join(limitNames[:], ", "))
@@ -57,6 +61,11 @@ func SetLimit(limits *jail.Limits, name, text string) (err error) {
 		return fmt.Errorf("%s: %w", name, err)
 	}
 	return nil
+}
+
+func parseTimeout(text string) (time.Duration, error) {
+	timeout, err := units.ParseDuration(text)
+	return cmp.Or(timeout, jail.NoTimeout), err
 }
 
 // parseUlimit reads Docker's form, whose numbers are bytes.

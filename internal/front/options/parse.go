@@ -74,12 +74,18 @@ func refuseEmptyValues(flags *pflag.FlagSet) (err error) {
 	return err
 }
 
+// otherKeys are the flags that only some commands have, beside those of a pool.
+var otherKeys = [...]string{
+	"preload", "keep-warm", "lang", "json", "patch", "session", "block", "cases", "tests", "compare", "checker",
+	"stop-on-failure", "resume", "listen", "token-file", "allow-origin", config.Languages,
+}
+
 // applyConfig sets the flags that the command line left alone. One file can serve all
 // commands: a key that only another command has is skipped.
-func applyConfig(flags *pflag.FlagSet, path string) error {
-	others := NewFlagSet("")
+func (o *Jail) applyConfig() error {
+	flags, path, others := o.flags, o.config, NewFlagSet("")
 	addPoolOnly(others)
-	keys := slices.Concat(names(flags), names(others), []string{"preload", "keep-warm", "lang", "json", "patch", "session"})
+	keys := slices.Concat(names(flags), names(others), otherKeys[:])
 	slices.Sort(keys)
 	keys = slices.DeleteFunc(slices.Compact(keys), func(key string) bool { return key == "config" })
 	settings, err := config.Load(path, keys)
@@ -87,6 +93,9 @@ func applyConfig(flags *pflag.FlagSet, path string) error {
 		return err
 	}
 	for _, setting := range settings {
+		if setting.Key == config.Languages {
+			o.defineLanguage(&setting)
+		}
 		flag := flags.Lookup(setting.Key)
 		if flag == nil || flag.Changed {
 			continue

@@ -36,7 +36,7 @@ func (o *Jail) Spec() (spec jail.Spec, err error) {
 	}
 	spec = jail.Spec{
 		Dir: o.workdir, User: o.user, OutputDir: o.output, Python: o.python, Preload: splitLists(o.preload),
-		Tools: splitLists(o.tools), Preset: keyword(o.preset),
+		Tools: splitLists(o.tools), Preset: keyword(o.preset), Languages: o.languages,
 		Network: jail.Network{
 			AllowHosts: splitLists(o.allowHosts), AddHosts: o.addHosts,
 			UpstreamProxy: o.upstreamProxy, AllowECH: o.allowECH,
@@ -64,7 +64,7 @@ func (o *Jail) readConfig() error {
 			return err
 		}
 	}
-	return applyConfig(o.flags, o.config)
+	return o.applyConfig()
 }
 
 func keyword(text string) string { return strings.ToLower(strings.TrimSpace(text)) }
@@ -91,7 +91,7 @@ func auditLog(flag string) string {
 }
 
 func (o *Jail) readLimits(spec *jail.Spec) error {
-	for i, text := range [...]string{o.memory, o.pids, o.cpus, o.cpuTime, o.timeout, o.maxOutput} {
+	for i, text := range [...]string{o.memory, o.pids, o.cpus, o.cpuTime, o.timeout, o.maxOutput, o.compileMemory, o.compileTimeout} {
 		if text == "" {
 			continue
 		}

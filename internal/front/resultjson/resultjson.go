@@ -77,6 +77,14 @@ func (s *standIns) replace(result *jail.Result) {
 			*field = s.addBinary(func() io.ReadCloser { return io.NopCloser(bytes.NewReader(data)) })
 		}
 	}
+	if result.Compile != nil {
+		result.Compile = new(*result.Compile)
+		s.replace(result.Compile)
+	}
+	result.Cases = slices.Clone(result.Cases)
+	for i := range result.Cases {
+		s.replace(&result.Cases[i])
+	}
 	result.Patches = maps.Clone(result.Patches)
 	for volume, patch := range result.Patches {
 		if len(patch) > piece {

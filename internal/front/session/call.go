@@ -97,9 +97,12 @@ func (c *call) answer(result jail.Result) {
 	for _, stream := range c.streams { // first, since someone may be waiting for the end of one
 		_ = stream.Close()
 	}
+	if rest.Status != jail.StatusCompileError { // a program's has gone to its stream
+		rest.Stderr = ""
+	}
 	c.tell(reply{Dir: c.Spec.Dir, Result: &jail.Result{
 		Status: rest.Status, ExitCode: rest.ExitCode, Message: rest.Message, Hints: rest.Hints, Warnings: rest.Warnings,
-		Value: rest.Value, Patches: rest.Patches,
+		Stderr: rest.Stderr, Value: rest.Value, Patches: rest.Patches,
 	}})
 }
 

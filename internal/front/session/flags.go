@@ -47,8 +47,15 @@ func fixedFlags(s *jail.Spec) map[string][]string {
 		"allow-syscall": s.Seccomp.Allow, "seccomp": given(string(s.Seccomp.Profile)), "trace-denied": given(s.Seccomp.TraceDenied),
 		"audit":  slices.DeleteFunc([]string{s.Audit}, func(log string) bool { return log == jail.DefaultAudit }),
 		"policy": given(s.Policy), "rootfs": given(s.RootFS), "image": given(s.Image), "isolation": given(s.Isolation),
-		"cgroup-parent": given(s.CgroupParent), "require-cgroups": given(s.RequireCgroups),
+		"config language": languages(s.Languages), "cgroup-parent": given(s.CgroupParent), "require-cgroups": given(s.RequireCgroups),
 	}
+}
+
+func languages(defined []jail.Language) (texts []string) {
+	for _, language := range defined {
+		texts = append(texts, fmt.Sprintf("%q", language))
+	}
+	return texts
 }
 
 func given[T comparable](values ...T) (texts []string) {

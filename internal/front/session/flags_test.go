@@ -14,7 +14,7 @@ import (
 func TestEveryFlagIsAStepsOwnOrFixed(t *testing.T) {
 	ofAStep := []string{
 		"memory", "pids-limit", "cpus", "cpu-time", "timeout", "max-output", "env", "env-file", "workdir", "label", "name", "config",
-		"patch", "session", "close", "session-idle", "keep-warm",
+		"patch", "session", "close", "session-idle", "keep-warm", "compile-memory", "compile-timeout",
 	}
 	flags := options.NewFlagSet("")
 	options.AddJail(flags).AddSingle()

@@ -1,7 +1,10 @@
 package audit
 
 import (
+	"encoding/json"
+	"fmt"
 	"strconv"
+	"strings"
 	"time"
 )
 
@@ -35,6 +38,25 @@ func finishRecord(e *encoder) []byte {
 	return append(e.buf, sizeMark+strconv.Itoa(size)+"}\n"...)
 }
 
+// EncodeID returns a Start's ID. A number stays one, and anything else but nil becomes text.
+func EncodeID(id any) json.RawMessage {
+	const longest = 1024
+	if id == nil {
+		return nil
+	}
+	text := fmt.Sprint(id)
+	if _, isText := id.(string); !isText && len(text) <= longest && isNumber(text) {
+		return json.RawMessage(text)
+	}
+	var e encoder
+	e.quote(text[:min(len(text), longest)])
+	return e.buf
+}
+
+func isNumber(text string) bool {
+	return strings.Trim(text, "0123456789+-.eE") == "" && json.Valid([]byte(text))
+}
+
 func (s *Start) encode() []byte {
 	e := beginRecord("start", s.RunID, s.Time, len(s.Code))
 	e.textMap("labels", s.Labels)
@@ -52,6 +74,11 @@ func (s *Start) encode() []byte {
 		e.integer("pid", int64(s.Caller.PID))
 		e.optional("frontend", s.Caller.Frontend)
 	})
+	if s.ID != nil {
+		e.key("id")
+		e.buf = append(e.buf, s.ID...)
+	}
+	e.optional("stage", s.Stage)
 	e.texts("command", s.Command)
 	e.optional("code", s.Code)
 	e.optional("language", s.Language)
@@ -93,6 +120,9 @@ func (r *End) encode(uid int) []byte {
 		e.decimal("wall_ms", r.Usage.WallMS)
 		e.decimal("cpu_ms", r.Usage.CPUMS)
 		e.integer("peak_memory_bytes", r.Usage.PeakMemoryBytes)
+		if r.Usage.CPUWaitMS > 0 {
+			e.decimal("cpu_wait_ms", r.Usage.CPUWaitMS)
+		}
 	})
 	e.object("enforced_by", func() {
 		e.optional("memory", r.EnforcedBy.Memory)

@@ -7,7 +7,10 @@
 // The format is stored data: docs/audit.md describes it, and testdata/v1.jsonl must stay readable.
 package audit
 
-import "time"
+import (
+	"encoding/json"
+	"time"
+)
 
 // HeadSize is how much of each stream a record keeps.
 const HeadSize = 64 << 10
@@ -20,6 +23,8 @@ const BetweenSteps = "between_steps"
 type Start struct {
 	RunID      string            `json:"run_id"`
 	Time       time.Time         `json:"time"`
+	ID         json.RawMessage   `json:"id"`    // the job's: a string or a number
+	Stage      string            `json:"stage"` // if the job has several runs
 	Command    []string          `json:"command"`
 	Code       string            `json:"code"`
 	Language   string            `json:"language"`
@@ -99,6 +104,7 @@ type Usage struct {
 	WallMS          float64 `json:"wall_ms"`
 	CPUMS           float64 `json:"cpu_ms"`
 	PeakMemoryBytes int64   `json:"peak_memory_bytes"`
+	CPUWaitMS       float64 `json:"cpu_wait_ms"`
 }
 
 // EnforcedBy names the mechanism behind each limit.

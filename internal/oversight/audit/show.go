@@ -102,6 +102,7 @@ func (p page) start(s *storedStart) {
 	p.field("started", localTime(s.Time))
 	p.field("caller",
 		joinPresent(s.Caller.User, fmt.Sprintf("uid %d, pid %d", s.Caller.UID, s.Caller.PID), s.Caller.Frontend))
+	p.field("job", joinPresent(string(s.ID), s.Stage))
 	p.field("command", shellquote.Join(s.Command))
 	p.field("language", s.Language)
 	p.field("session", s.Session)

@@ -121,7 +121,7 @@ func TestInputHasEveryFieldAndNoNull(t *testing.T) {
 	got, err := json.Marshal(Input{Action: "run", User: User{1000, "u"},
 		History: History{Runs: []PastRun{{Status: "denied", DeniedConnections: 2, Count: 3}},
 			CurrentDeniedConnections: 4}})
-	want := `{"action":"run","labels":{},"command":[],"code":"","language":"",` +
+	want := `{"action":"run","labels":{},"command":[],"code":"","language":"","stage":"",` +
 		`"workdir":"","session":"","fork":"","background":false,"files":[],"fetch":[],"diff":false,"ports":[],` +
 		`"limits":{"memory_bytes":0,"pids":0,"cpus":0,"cpu_time_ms":0,"timeout_ms":0},"volumes":[],"allow_hosts":[],"host":"","port":0,` +
 		`"history":{"runs":[{"time":"0001-01-01T00:00:00Z","status":"denied","labels":{},` +

@@ -25,6 +25,7 @@ type Input struct {
 	Command    []string          `json:"command"`
 	Code       string            `json:"code"`
 	Language   string            `json:"language"`
+	Stage      string            `json:"stage"`
 	Workdir    string            `json:"workdir"`
 	Session    string            `json:"session"`
 	Fork       string            `json:"fork"`

@@ -12,25 +12,45 @@ import (
 	"github.com/gojail/gojail/internal/text/decode"
 )
 
+// A Choice says which of a language's blocks are the program. The zero value is All.
+type Choice string
+
+// The choices.
+const (
+	All   Choice = "all"
+	First Choice = "first"
+	Last  Choice = "last"
+)
+
+// ParseChoice reads one.
+func ParseChoice(text string) (Choice, error) {
+	choice := Choice(strings.ToLower(strings.TrimSpace(text)))
+	if !slices.Contains([]Choice{"", All, First, Last}, choice) {
+		return "", fmt.Errorf("the block %.40q is unknown: use all, first or last", text)
+	}
+	return choice, nil
+}
+
 // Extract returns the program in reply, which is Markdown or plain code, with "\n" for line endings.
 // If language is "", the reply decides, and the default is Python.
 //
-// The rule for several blocks: choose one language, and join all its blocks in order.
-// Samples of output never run, and an unlabelled block runs only as a reply's first, for want of a labelled one.
-func Extract(reply, language string) (code string, lang Language, err error) {
-	wanted := Languages()
+// The rule for several blocks: choose one language, and join its blocks in order.
+// Samples of output never run, and an unlabelled block runs only for want of a labelled one.
+func (s Set) Extract(reply, language string, choice Choice) (code string, lang Language, err error) {
+	wanted := s.All()
 	if language != "" {
-		if lang, err = Lookup(language); err != nil {
+		named, err := s.Lookup(language)
+		if err != nil {
 			return "", Language{}, err
 		}
-		wanted = []Language{lang}
+		wanted = []Language{*named}
 	}
 	text, err := normalise(reply)
 	if err != nil {
 		return "", Language{}, err
 	}
 	fallback := wanted[0]
-	found := scan(text, slices.Concat([]Language{fallback}, Languages()))
+	found := scan(text, slices.Concat([]Language{fallback}, s.All()))
 	if len(found.marks) > 0 && fallback.syntax.quotesAll(text, found.marks) {
 		return text, fallback, nil
 	} else if found.isPastLimit() {
@@ -42,18 +62,40 @@ func Extract(reply, language string) (code string, lang Language, err error) {
 	}
 	found.blocks[len(found.blocks)-1].dropCutFence()
 	fenced, weak := divide(found.blocks, fallback)
-	if code, lang = joinLabelled(fenced, wanted); code != "" {
+	code, lang = joinLabelled(fenced, wanted, choice)
+	if code != "" && (lang.rank != yielding || language != "") {
 		return code, lang, nil
 	}
-	first := found.blocks[max(slices.IndexFunc(found.blocks, block.standsApart), 0)]
-	if !first.isWeak && first.label() == "" && !slices.ContainsFunc(Languages(), first.isSample) {
-		return string(first.code), fallback, nil
+	other, otherLang := s.unlabelled(found.blocks, choice), fallback
+	if other == "" {
+		other, otherLang = joinLabelled(weak, wanted, choice)
 	}
-	if code, lang = joinLabelled(weak, wanted); code != "" {
+	switch {
+	case other != "" && (code == "" || otherLang.rank == preferred && otherLang.opens(strings.TrimSpace(other))):
+		return other, otherLang, nil
+	case code != "":
 		return code, lang, nil
 	}
 	return "", Language{}, fmt.Errorf("nothing to run: the input's fenced blocks (%s) are empty, samples of output or in another language; label the program's block %s",
 		describe(found.blocks), names(wanted))
+}
+
+// unlabelled takes only a reply's first block, unless the last is asked for: the others are most often output.
+func (s Set) unlabelled(blocks []block, choice Choice) string {
+	isProgram := func(b block) bool { return !b.isWeak && b.label() == "" && !slices.ContainsFunc(s.All(), b.isSample) }
+	for _, b := range slices.Backward(blocks) {
+		if choice == Last && isProgram(b) {
+			return string(b.code)
+		}
+	}
+	if first := blocks[max(slices.IndexFunc(blocks, block.standsApart), 0)]; isProgram(first) {
+		return string(first.code)
+	}
+	return ""
+}
+
+func (l *Language) opens(code string) bool {
+	return slices.ContainsFunc(l.openings, func(opening string) bool { return strings.HasPrefix(code, opening) })
 }
 
 // normalise decodes a reply, and ends every line with "\n".
@@ -110,17 +152,20 @@ func dedent(code []byte) []byte {
 	return bytes.ReplaceAll(code[len(margin):], append([]byte("\n"), margin...), []byte("\n"))
 }
 
-// joinLabelled returns all the code in the first wanted language to appear, preferring any to a set-up language.
-func joinLabelled(blocks []block, wanted []Language) (string, Language) {
+// joinLabelled returns the code in the first wanted language to appear, among those of the best rank.
+func joinLabelled(blocks []block, wanted []Language, choice Choice) (string, Language) {
 	programs := make([][]byte, len(wanted))
 	chosen := -1
 	for _, b := range blocks {
 		i := indexOf(wanted, b.label())
-		if i < 0 || b.isSample(wanted[i]) {
+		if i < 0 || b.isSample(wanted[i]) || choice == First && programs[i] != nil {
 			continue
 		}
+		if choice == Last {
+			programs[i] = nil
+		}
 		programs[i] = append(programs[i], b.code...)
-		if chosen < 0 || wanted[chosen].forSetup && !wanted[i].forSetup {
+		if chosen < 0 || wanted[i].rank < wanted[chosen].rank {
 			chosen = i
 		}
 	}

@@ -1,6 +1,7 @@
 package snippet
 
 import (
+	"slices"
 	"strings"
 	"testing"
 )
@@ -98,7 +99,7 @@ func TestExtract(t *testing.T) {
 	for _, c := range replies {
 		for _, form := range []struct{ mark, ending string }{{"", "\n"}, {"\ufeff", "\r\n"}, {"", "\r"}} {
 			reply := form.mark + strings.ReplaceAll(backticks(c.reply), "\n", form.ending)
-			code, lang, err := Extract(reply, c.language)
+			code, lang, err := (Set{}).Extract(reply, c.language, All)
 			if err != nil || code != backticks(c.wantCode) || lang.Name != c.wantLanguage {
 				t.Errorf("%s: Extract(%q) = %q, %s, %v", c.name, reply, code, lang.Name, err)
 			}
@@ -108,7 +109,7 @@ func TestExtract(t *testing.T) {
 
 func TestUTF16IsDecodedAndOtherBytesAreKept(t *testing.T) {
 	for reply, want := range map[string]string{"\xff\xfe\xe9\x00\r\x00\n\x00": "é\n", "\ufeff# caf\xe9\n": "# caf\xe9\n"} {
-		if code, _, err := Extract(reply, ""); code != want || err != nil {
+		if code, _, err := (Set{}).Extract(reply, "", All); code != want || err != nil {
 			t.Errorf("Extract(%q) = %q, %v", reply, code, err)
 		}
 	}
@@ -128,7 +129,7 @@ func TestPlainCodeMayQuoteAFence(t *testing.T) {
 		{"bash", "cat <<'END'\n´´´sh\nit's\n´´´\nEND\necho $((1 << 2))\n"},
 		{"sql", "SELECT 'it''s\n´´´\nx\n´´´\n';\n"},
 	} {
-		if code, _, err := Extract(backticks(c.code), c.language); err != nil || code != backticks(c.code) {
+		if code, _, err := (Set{}).Extract(backticks(c.code), c.language, All); err != nil || code != backticks(c.code) {
 			t.Errorf("Extract(%q) = %q, %v", backticks(c.code), code, err)
 		}
 	}
@@ -141,7 +142,7 @@ func TestNothingToRun(t *testing.T) {
 		{"´´´py\ndraft\n´´´\n</think>\n", "", "no code"},
 		{"\xff\xfex\x00\x3d\xd8", "", "damaged UTF-16"},
 		{"\xff\xfe\x00\x00x\x00\x00\x00", "", "UTF-32"},
-		{"´´´rust\nx\n´´´\n´´´\n1\n´´´", "", `("rust", unlabelled)`},
+		{"´´´cobol\nx\n´´´\n´´´\n1\n´´´", "", `("cobol", unlabelled)`},
 		{"´´´console\n$ ls\n´´´", "", `"console"`},
 		{"´´´\n$ ls\n´´´", "", "samples of output"},
 		{"Output:\n´´´\n1\n´´´", "", "samples of output"},
@@ -151,16 +152,16 @@ func TestNothingToRun(t *testing.T) {
 		{strings.Repeat("´´´py\nx\n´´´\n", maxBlocks+1), "", "more than 10000"},
 		{"x", "cobol", "python, javascript, bash, sql"},
 	} {
-		if code, _, err := Extract(backticks(c.reply), c.language); err == nil || !strings.Contains(err.Error(), c.want) {
+		if code, _, err := (Set{}).Extract(backticks(c.reply), c.language, All); err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("Extract(%q) = %q, %v; want an error with %q", c.reply, code, err, c.want)
 		}
 	}
 }
 
 func TestEveryNameFindsItsOwnLanguage(t *testing.T) {
-	for _, want := range Languages() {
+	for _, want := range builtIn() {
 		for _, name := range append(want.Aliases, want.Name) {
-			if got, err := Lookup(strings.ToUpper(name)); err != nil || got.Name != want.Name {
+			if got, err := (Set{}).Lookup(strings.ToUpper(name)); err != nil || got.Name != want.Name {
 				t.Errorf("Lookup(%q) = %s, %v", name, got.Name, err)
 			}
 		}
@@ -172,7 +173,7 @@ func FuzzExtract(f *testing.F) {
 		f.Add(backticks(c.reply), c.language)
 	}
 	f.Fuzz(func(t *testing.T, reply, language string) {
-		code, lang, err := Extract(reply, language)
+		code, lang, err := (Set{}).Extract(reply, language, All)
 		if err == nil && (strings.TrimSpace(code) == "" || strings.Contains(code, "\r") || lang.File == "") {
 			t.Errorf("Extract(%q, %q) = %q, %q", reply, language, code, lang.Name)
 		}
@@ -196,8 +197,48 @@ func BenchmarkExtract(b *testing.B) {
 	} {
 		b.Run(name, func(b *testing.B) {
 			for b.Loop() {
-				_, _, _ = Extract(reply, "")
+				_, _, _ = (Set{}).Extract(reply, "", All)
 			}
 		})
+	}
+}
+
+func TestChoicesAmongBlocks(t *testing.T) {
+	fenced := func(parts ...string) (reply string) {
+		for pair := range slices.Chunk(parts, 2) {
+			reply += "Then:\n```" + pair[0] + "\n" + pair[1] + "\n```\n"
+		}
+		return reply
+	}
+	for _, c := range []struct {
+		reply          string
+		choice         Choice
+		language, code string
+	}{
+		{fenced("py", "a", "py", "b", "py", ">>> b", "sh", "c"), Last, "python", "b\n"},
+		{fenced("sh", "c", "py", "a", "py", "b"), First, "python", "a\n"},
+		{fenced("", "a", "", "b"), Last, "python", "b\n"},
+		{fenced("c++", "a", "go", "b", "sql", "c"), All, "sql", "c\n"},
+		{fenced("bash", "a", "rs", "b", "java", "c"), All, "rust", "b\n"},
+		{fenced("", "import os", "c", "b"), All, "python", "import os\n"},
+		{fenced("", "1 2", "c", "b"), All, "c", "b\n"},
+		{"Use <code>std::sort</code>.\n" + fenced("cpp", "b"), All, "cpp", "b\n"},
+	} {
+		if code, language, err := (Set{}).Extract(c.reply, "", c.choice); code != c.code || language.Name != c.language {
+			t.Errorf("%+v: got %q in %s, %v", c, code, language.Name, err)
+		}
+	}
+}
+
+func TestJavasPublicClass(t *testing.T) {
+	for code, want := range map[string]string{
+		"class A { public class B {} } public abstract class C$é<T> {}":       "C$é",
+		"/* public class A */ @Note(\"public class B\") public record R() {}": "R",
+		"class A { char c = '}'; public enum B {} }":                          "",
+		"public class ../../x {}":                                             "x",
+	} {
+		if got := publicClass(code, likeC(`"""`)); got != want {
+			t.Errorf("%s: got %q", code, got)
+		}
 	}
 }

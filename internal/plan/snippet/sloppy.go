@@ -121,8 +121,7 @@ func (s *scanner) takeCodeAfterLabel(end int) {
 	b := &s.blocks[len(s.blocks)-1]
 	label, code, _ := strings.Cut(b.info, " ")
 	i := indexOf(s.languages, label)
-	begins := func(opening string) bool { return strings.HasPrefix(code, opening) }
-	if i >= 0 && slices.ContainsFunc(s.languages[i].openings, begins) {
+	if i >= 0 && s.languages[i].opens(code) {
 		b.info = label
 		s.beginReading(b.offset + len(b.fence))
 		s.addCode("", code, end)

@@ -12,7 +12,7 @@ import (
 
 func runSQL(t *testing.T, script string) (stdout, stderr string, exitCode int) {
 	t.Helper()
-	sql, err := Lookup("sql")
+	sql, err := Set{}.Lookup("sql")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -21,7 +21,7 @@ func runSQL(t *testing.T, script string) (stdout, stderr string, exitCode int) {
 		t.Fatal(err)
 	}
 	var out, errOut strings.Builder
-	cmd := exec.Command(testenv.Program(t, "python3"), append(sql.Args, path)...)
+	cmd := exec.Command(testenv.Program(t, "python3"), append(sql.Run.Args[:2:2], path)...)
 	cmd.Stdout, cmd.Stderr = &out, &errOut
 	if err := cmd.Run(); cmd.ProcessState == nil {
 		t.Fatal(err)

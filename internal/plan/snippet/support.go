@@ -1,6 +1,10 @@
 package snippet
 
-import _ "embed" // for the sources
+import (
+	_ "embed" // for the sources
+
+	"github.com/gojail/gojail/internal/judge/pyjudge"
+)
 
 // SupportDir holds the Support files in a jail that runs snippets.
 const SupportDir = "/etc/gojail/snippet"
@@ -22,6 +26,6 @@ var (
 func Support() [][2]string {
 	return [][2]string{
 		{"sitecustomize.py", startSource}, {"bursts.py", burstsSource}, {"plots.py", PlotsSource},
-		{"workdir.cjs", workdirSource},
+		{"workdir.cjs", workdirSource}, {pyjudge.File, pyjudge.Source()},
 	}
 }

@@ -17,6 +17,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/gojail/gojail/internal/judge/pyjudge"
 	"github.com/gojail/gojail/internal/plan/snippet"
 	"github.com/gojail/gojail/internal/sandbox"
 )
@@ -47,7 +48,8 @@ var (
 // Template returns the program that forks warm jobs. withheld are the volumes and files that only they have.
 // options begin their command lines, and its own.
 func Template(preload, withheld, options []string) string {
-	args := fmt.Sprintf("%s, %s, %s, %d", list(preload), list(withheld), list(options), unix.SYS_EXECVE)
+	args := fmt.Sprintf("%s, %s, %s, %d, %q", list(preload), list(withheld), list(options), unix.SYS_EXECVE,
+		pyjudge.Load(snippet.SupportDir))
 	return program(args, launchSource, originsSource, endingSource, depthSource, templateSource)
 }
 
@@ -152,14 +154,18 @@ func (c *Channel) readLine(limit int) (line []byte, _ error) {
 	}
 }
 
-// Fork is a sandbox.Forker.
-func (c *Channel) Fork(control, pidNamespace, exit int) error {
+// Fork is a sandbox.Forker, but for mayJudge, which has the template load package pyjudge's code first.
+func (c *Channel) Fork(control, pidNamespace, exit int, mayJudge bool) error {
+	word := []byte{0}
+	if mayJudge {
+		word[0] = 1
+	}
 	raw, err := c.file.SyscallConn()
 	if err != nil {
 		return ErrGone
 	}
 	closed := raw.Write(func(fd uintptr) bool {
-		err = unix.Sendmsg(int(fd), []byte{0}, unix.UnixRights(control, pidNamespace, exit), nil, unix.MSG_NOSIGNAL)
+		err = unix.Sendmsg(int(fd), word, unix.UnixRights(control, pidNamespace, exit), nil, unix.MSG_NOSIGNAL)
 		return !errors.Is(err, unix.EAGAIN)
 	})
 	if closed != nil || errors.Is(err, unix.EPIPE) || errors.Is(err, unix.ECONNRESET) {

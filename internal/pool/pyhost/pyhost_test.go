@@ -61,9 +61,9 @@ func TestForkNoticesADeadTemplate(t *testing.T) {
 	ours, theirs := interpreterSaying(t, "ready\n")
 	channel, err := AwaitReady(t.Context(), ours)
 	testenv.Check(t, err)
-	testenv.Check(t, channel.Fork(0, 0, 0))
+	testenv.Check(t, channel.Fork(0, 0, 0, false))
 	theirs.Close()
-	if err := channel.Fork(0, 0, 0); !errors.Is(err, ErrGone) {
+	if err := channel.Fork(0, 0, 0, false); !errors.Is(err, ErrGone) {
 		t.Errorf("got %v", err)
 	}
 }

@@ -33,7 +33,7 @@ if TYPE_CHECKING:
     from launch import HAS_FIRST_PATH, find_program, set_up
     from origins import list_sources, overlaps, path_file_entries, would_import_from
 
-CONTROL, CHANNEL = 3, 4
+CONTROL, CHANNEL, LINK = 3, 4, 30
 NEXT, DROP_BOUNDS, FAILED, EXITED = -1, -6, 1, 6  # These, and the structures, are package pid1's.
 HEADER, OP, REPORT = struct.Struct("4I"), struct.Struct("iiIHH6q"), struct.Struct("II5q")
 CLONE_NEWPID, PR_SET_DUMPABLE, PR_CAPBSET_DROP, EINVAL = 0x20000000, 4, 24, 22
@@ -51,7 +51,7 @@ before_fork.restype = after_fork.restype = None
 Strings = ctypes.POINTER(ctypes.c_char_p)
 
 
-def main(preload: list[str], withheld: list[str], options: list[str], execve: int) -> NoReturn:
+def main(preload: list[str], withheld: list[str], options: list[str], execve: int, load_judge: str) -> NoReturn:
     # OpenSSL and others notice a fork by the pid, and every job's is the one we have now.
     continue_in_child()
     if entry := next((entry for entry in path_file_entries(withheld) if overlaps(entry, withheld)), ""):
@@ -76,11 +76,15 @@ def main(preload: list[str], withheld: list[str], options: list[str], execve: in
             del sys.path_importer_cache[entry]
     sources = b"\0".join(os.fsencode(name) for name in list_sources() if "\n" not in name)
     rehearse(execve)
+    settle()
+    serve(Job(options, len(options) + (2 if preload else 0), withheld), execve, sources, load_judge)
+
+
+def settle() -> None:
     gc.collect()
     gc.freeze()  # A job's collections then leave these pages shared.
     if hasattr(libc, "malloc_trim"):  # A fork pays for each page, used or not.
         libc.malloc_trim(0)
-    serve(Job(options, len(options) + (2 if preload else 0), withheld), execve, sources)
 
 
 def rehearse(execve: int) -> None:
@@ -108,7 +112,7 @@ def continue_in_child() -> None:
         os._exit(1)
 
 
-def serve(job: Job, execve: int, sources: bytes) -> NoReturn:
+def serve(job: Job, execve: int, sources: bytes, load_judge: str) -> NoReturn:
     channel = _socket.socket(_socket.AF_UNIX, _socket.SOCK_STREAM, 0, CHANNEL)
     on_child = _signal.signal(_signal.SIGCHLD, _signal.SIG_DFL)  # A module may have ignored it.
     blocked = signal_set(_signal.pthread_sigmask(_signal.SIG_BLOCK, [_signal.SIGCHLD]))
@@ -126,8 +130,12 @@ def serve(job: Job, execve: int, sources: bytes) -> NoReturn:
             reap(inits)
         if CHANNEL not in ready:
             continue
-        if not (rights := channel.recvmsg(1, _socket.CMSG_LEN(12))[1]):
+        may_judge, rights, _, _ = channel.recvmsg(1, _socket.CMSG_LEN(12))
+        if not rights:
             os._exit(0)
+        if may_judge[0] and not hasattr(sys, "_gojail_judge"):
+            exec(load_judge, {})
+            settle()
         control, namespace, to_init = memoryview(rights[0][2]).cast("i")
         # Not os.fork: what modules have asked to run in a child must wait until it is behind the walls.
         pid = setns(namespace, CLONE_NEWPID) or fork()
@@ -257,7 +265,7 @@ class Job:
         """Does what execve and the interpreter's start would have, runs the program, and exits."""
         code = FAILURE
         try:
-            if syscall(SYS_CLOSE_RANGE, CONTROL, 2**31 - 1, 0, 0, 0, 0) != 0:
+            if syscall(SYS_CLOSE_RANGE, CONTROL, LINK - 1, 0, 0, 0, 0) != 0:  # The supervisor has closed the rest.
                 os._exit(FAILURE)
             prctl(PR_SET_DUMPABLE, 1)
             before_fork()  # It takes the locks that after_fork releases.

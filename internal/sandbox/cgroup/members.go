@@ -61,3 +61,9 @@ func (g *Group) SetOOMScores(score func(proc int) int64) (areSet bool) {
 
 // Tasks counts the group's processes and threads, if it has the pids controller.
 func (g *Group) Tasks() int { return int(g.number(Pids, "pids.current", "")) }
+
+// Threads lists their ids, if the group has Accounting.
+func (g *Group) Threads() []string {
+	list, _ := sysfile.Read(g.dir(Accounting), g.pick("tasks", "cgroup.threads"))
+	return strings.Fields(list)
+}

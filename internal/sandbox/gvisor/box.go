@@ -91,17 +91,18 @@ func (b *box) IsOver() bool                       { return b.isOver.Load() }
 // A process is a box that has been started.
 type process struct{ *box }
 
-func (p process) Streams() *stdio.Pipes { return p.pipes }
-func (p process) Kill(end sandbox.End)  { p.guest.runsc.Kill(end) }
-func (process) SetForeground(bool)      {}
-func (process) NextPart() int64         { return 0 }
-func (process) KillPart()               {}
-func (process) Lingers() bool           { return false }
+func (p process) Streams() *stdio.Pipes     { return p.pipes }
+func (p process) Kill(end sandbox.End)      { p.guest.runsc.Kill(end) }
+func (p process) Threads() []sandbox.Thread { return p.guest.runsc.Threads() }
+func (process) SetForeground(bool)          {}
+func (process) NextPart() int64             { return 0 }
+func (process) KillPart()                   {}
+func (process) Lingers() bool               { return false }
 
 func (b *box) Wait() sandbox.Outcome {
 	g, started := b.guest, b.guest.control.Last
 	var err error
-	sandbox.Watch(process{b}, b.limits, sandbox.DeadlineGrace, func(wait time.Duration) (over bool) {
+	demand := sandbox.Watch(process{b}, b.limits, sandbox.DeadlineGrace, func(wait time.Duration) (over bool) {
 		over, err = g.control.AwaitEnd(wait)
 		return over
 	})
@@ -121,6 +122,7 @@ func (b *box) Wait() sandbox.Outcome {
 		outcome.End = runsc.End
 	}
 	outcome.Usage = b.Usage()
+	outcome.CPUWait = demand.Unmet(&outcome, b.limits)
 	return outcome
 }
 

@@ -225,13 +225,16 @@ func (f *Files) Read(untrustedPath string, limit int64) (content []byte, err err
 	return content, err
 }
 
-// Remove deletes a file, if it can.
+// Remove deletes a file or an empty directory, if it can.
 func (f *Files) Remove(untrustedPath string) {
 	_ = f.Owner.act(func() error {
 		p, err := f.locate(untrustedPath, reading)
 		defer p.close()
 		if err != nil || p.dir == nil {
 			return err
+		}
+		if p.entry.is(unix.S_IFDIR) {
+			return unix.Unlinkat(p.dir.fd, p.name, unix.AT_REMOVEDIR)
 		}
 		return unix.Unlinkat(p.dir.fd, p.name, 0)
 	})

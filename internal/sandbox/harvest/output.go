@@ -23,9 +23,10 @@ const MaxNames = 2 << 20
 
 // A File is one that the program left.
 type File struct {
-	Path    string // relative to the output directory
-	Size    int64
-	Content []byte // if Collector.Inline
+	Path       string // relative to the output directory
+	Size       int64
+	Content    []byte // if Collector.Inline
+	Executable bool
 }
 
 // A Skip is something that was left out.
@@ -55,6 +56,8 @@ type Harvest struct {
 	Skipped []Skip
 	Left    *Left // if Collector.Leave, and there are files
 
+	IsPastLimit bool // of bytes, entries or names
+
 	bytes          int64
 	entries, names int
 }
@@ -69,6 +72,7 @@ func (c *Collector) Collect(dir int, name string) (*Harvest, error) {
 	}
 	c.seenBefore, c.seen = c.seen, nil
 	err := c.walk(h, top, "", 1)
+	h.IsPastLimit = h.IsPastLimit || h.entries > MaxEntries || h.names > MaxNames
 	if c.Leave && len(h.Files) > 0 {
 		var failure error
 		h.Left, failure = leave(top)
@@ -127,6 +131,7 @@ func (c *Collector) visit(h *Harvest, dir *entry, name string, depth int) error 
 	case !e.is(unix.S_IFREG):
 		h.skip(name, "it is not a regular file or a directory")
 	case e.Size > c.MaxBytes-h.bytes:
+		h.IsPastLimit = true
 		h.skip(name, fmt.Sprintf("its %s would take the total past %s, the size of the tmpfs",
 			units.FormatSize(e.Size), units.FormatSize(c.MaxBytes)))
 	default:
@@ -152,7 +157,7 @@ func (c *Collector) take(h *Harvest, e *entry, name string) error {
 		return nil
 	}
 	defer source.Close()
-	file := File{Path: name, Size: e.Size}
+	file := File{Path: name, Size: e.Size, Executable: e.Mode&0o100 != 0}
 	content := io.LimitReader(source, e.Size)
 	if c.Inline && !c.Leave {
 		file.Content = make([]byte, e.Size)

@@ -36,6 +36,13 @@ func (s Scratch) Output(c *Collector) (*Harvest, error) {
 	return c.Collect(m.FD, name)
 }
 
+// Products reads the files in rootfs.Home, up to that many bytes, but for the hidden ones at its top.
+func (s Scratch) Products(limit int64) *Harvest {
+	c := Collector{MaxBytes: limit, Inline: true, Spare: []string{"."}}
+	found, _ := c.Collect(s.find(rootfs.Tmpfs, rootfs.Home).FD, ".") // only a copy can fail
+	return found
+}
+
 // Changes lists the writes to an overlay.
 func (s Scratch) Changes(volume rootfs.Mount) ChangeList {
 	return Changes(s.find(volume.Kind, volume.Target).FD, volume)

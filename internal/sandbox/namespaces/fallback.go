@@ -100,7 +100,7 @@ func (p *process) anonymousFileBytes(pids []string) (total int64) {
 // cpuTime adds up utime, stime, cutime and cstime in /proc/PID/stat.
 func cpuTime(stat string) (total time.Duration) {
 	const tick, first, count = 10 * time.Millisecond, 11, 4
-	fields := strings.Fields(stat[strings.LastIndexByte(stat, ')')+1:]) // the name may hold anything
+	fields := statFields(stat)
 	if len(fields) < first+count {
 		return 0
 	}
@@ -109,4 +109,9 @@ func cpuTime(stat string) (total time.Duration) {
 		total += time.Duration(ticks) * tick
 	}
 	return total
+}
+
+// statFields are those after the name, which may hold anything.
+func statFields(stat string) []string {
+	return strings.Fields(stat[strings.LastIndexByte(stat, ')')+1:])
 }

@@ -11,7 +11,7 @@ import (
 
 func (p *process) Wait() sandbox.Outcome {
 	b, started := p.box, p.control.Last
-	err := p.watch()
+	demand, err := p.watch()
 	report, outcome := p.control.Last, p.control.Outcome(started)
 	if err != nil {
 		outcome = sandbox.Outcome{Wall: time.Since(p.begun)}
@@ -26,6 +26,7 @@ func (p *process) Wait() sandbox.Outcome {
 	killedFor := p.killedFor
 	b.mutex.Unlock()
 	outcome.Usage = p.usage(outcome.End != sandbox.Finished || outcome.Status != 0)
+	outcome.CPUWait = demand.Unmet(&outcome, p.limits)
 
 	switch {
 	case outcome.OutOfMemory:
@@ -45,7 +46,7 @@ func (p *process) Wait() sandbox.Outcome {
 }
 
 // watch waits for init's last report, and kills the process when it passes a limit that the kernel does not enforce.
-func (p *process) watch() (err error) {
+func (p *process) watch() (demand sandbox.Demand, err error) {
 	grace := sandbox.DeadlineGrace
 	if p.box.plan.Lasting {
 		grace = 0
@@ -60,7 +61,7 @@ func (p *process) watch() (err error) {
 		return err == nil
 	})
 	untilCheck := sandbox.CheckInterval
-	sandbox.Watch(p, p.limits, grace, func(wait time.Duration) (over bool) {
+	demand = sandbox.Watch(p, p.limits, grace, func(wait time.Duration) (over bool) {
 		over, err = p.control.AwaitEnd(min(wait, untilCheck))
 		if !over {
 			untilCheck = p.checkMemory(hasOOMEvents())
@@ -68,7 +69,7 @@ func (p *process) watch() (err error) {
 		}
 		return over
 	})
-	return err
+	return demand, err
 }
 
 // checkMemory does what the kernel leaves undone, and returns how soon to look again.

@@ -73,8 +73,15 @@ func (p *Process) Launch(program *sandbox.Program, tasks int) (passed []int) {
 	if program.Stdin != nil {
 		s.Step("receive stdin", "")
 		s.Close(0)
-		s.Receive(1)
 		passed = []int{sysfile.Descriptor(program.Stdin)}
+	}
+	for _, pipe := range program.Link {
+		s.Step("receive the link to the other jail", "")
+		passed = append(passed, sysfile.Descriptor(pipe))
+	}
+	for i, pipe := range s.Receive(len(passed))[len(passed)-len(program.Link):] {
+		s.Call(unix.SYS_DUP3, pipe, sandbox.LinkFD+i, 0)
+		s.Close(pipe)
 	}
 	if tasks > 0 {
 		s.Step("limit the number of processes", "")

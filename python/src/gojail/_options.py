@@ -19,6 +19,14 @@ class Limits(TypedDict, total=False):
     max_output: int | str | None
     pids_limit: int | None
     cpus: float | None
+    compile_timeout: float | timedelta | str | None
+    compile_memory: int | str | None
+
+
+class Case(TypedDict, total=False):
+    stdin: str | bytes
+    expected: str | bytes
+    name: str
 
 
 class _Shared(Limits, total=False):
@@ -37,6 +45,12 @@ class JobOptions(_Shared, total=False):
     fetch: str | Sequence[str] | None
     diff: bool
     background: bool
+    block: str | None
+    cases: Sequence[Case] | None
+    compare: str | None
+    checker: Mapping[str, str] | None
+    stop_on_failure: bool
+    tests: str | None
     on_output: Callable[[Output], object] | None
 
 

@@ -44,7 +44,9 @@ def request_of(job: Job, options: Mapping[str, Any], position: int | None = None
         elif name == "workdir" and isinstance(value, os.PathLike):
             request[name] = spell(value)
         elif name == "stdin":
-            _set_stdin(request, value)
+            _set_content(request, name, value)
+        elif name == "cases" and isinstance(value, (list, tuple)):
+            request[name] = [_case_of(case) if isinstance(case, Mapping) else case for case in value]
         else:
             request[name] = value
     return request
@@ -55,17 +57,32 @@ def _add_file(request: Request, path: str, content: str | bytes) -> None:
     request.setdefault("files_base64", {})[path] = b64encode(data).decode()
 
 
-def _set_stdin(request: Request, stdin: str | bytes) -> None:
-    request.pop("stdin", None)
-    request.pop("stdin_base64", None)
+def _set_content(fields: Request, name: str, content: str | bytes) -> None:
+    fields.pop(name, None)
+    fields.pop(f"{name}_base64", None)
     try:
-        request["stdin"] = str(stdin, "utf-8") if isinstance(stdin, (bytes, bytearray, memoryview)) else stdin
+        fields[name] = str(content, "utf-8") if isinstance(content, (bytes, bytearray, memoryview)) else content
     except UnicodeDecodeError as error:
-        request["stdin_base64"] = b64encode(error.object).decode()
+        fields[f"{name}_base64"] = b64encode(error.object).decode()
+
+
+def _case_of(case: Mapping[str, Any]) -> Request:
+    fields = dict(case)
+    for name in {"stdin", "expected"} & case.keys():
+        _set_content(fields, name, case[name])
+    return fields
+
+
+def without_id(request: Request) -> Request:
+    """Leaves the caller's id, which may be any object, only to the audit log."""
+    fields = {name: value for name, value in request.items() if name != "id"}
+    if type(own := request.get("id")) in (str, int):
+        fields.setdefault("audit_id", own if type(own) is int else str(own).encode(errors="replace").decode())
+    return fields
 
 
 def line_of(request: Request, number: int) -> bytes:
     """Encodes a request under our own id, which comes first so that gojail finds it in a line that it refuses."""
-    fields = {"id": number, **{name: value for name, value in request.items() if name != "id"}}
+    fields = {"id": number, **without_id(request)}
     # As an escape, a lone surrogate would silently become U+FFFD. As bytes, it is refused.
     return json.dumps(fields, ensure_ascii=False).encode(errors="surrogatepass") + b"\n"

@@ -18,6 +18,7 @@ class Usage:
     wall_ms: float = 0.0
     cpu_ms: float = 0.0
     peak_memory_bytes: int = 0
+    cpu_wait_ms: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -90,6 +91,12 @@ class Result:
     new_changes: list[Change] = field(default_factory=list)
     patches: dict[str, str] = field(default_factory=dict)
     ports: dict[int, int] = field(default_factory=dict)
+    starved: bool = False
+    verdict: str = ""
+    passed: int = 0
+    name: str = ""
+    cases: list[Result] = field(default_factory=list)
+    compile: Result | None = None
 
     @classmethod
     def from_json(cls, raw: dict[str, Any]) -> Result:
@@ -101,12 +108,14 @@ class Result:
         lists = {"files": File, "changes": Change, "new_changes": Change, "connections": Connection}
         for name, item_kind in lists.items():
             fields[name] = [item_kind(**_known(item_kind, item)) for item in fields.get(name, ())]
+        fields["cases"] = [cls.from_json(case) for case in fields.get("cases", ())]
+        fields["compile"] = cls.from_json(fields["compile"]) if "compile" in fields else None
         return cls(**fields)
 
     @property
     def ok(self) -> bool:
-        """Whether the program exited by itself with code 0."""
-        return self.status == "exited" and self.exit_code == 0
+        """Whether the program exited by itself with code 0 and, if it was judged, was accepted."""
+        return self.status == "exited" and self.exit_code == 0 and self.verdict in ("", "accepted")
 
     @property
     def stdout_bytes(self) -> bytes:
@@ -140,7 +149,7 @@ class Result:
 
     def __repr__(self) -> str:
         shown = [f"status={self.status!r}", f"exit_code={self.exit_code}"]
-        for name in "stdout", "stderr", "value", "message":
+        for name in "verdict", "stdout", "stderr", "value", "message":
             if text := getattr(self, name):
                 shown.append(f"{name}={text[:200]!r}{'...' if len(text) > 200 else ''}")
         return f"Result({', '.join(shown)})"

@@ -22,7 +22,7 @@ from ray.exceptions import LocalRayletDiedError, NodeDiedError, ObjectLostError,
 from ._errors import Error
 from ._options import split
 from ._pool import Pool
-from ._request import Job, Request, request_of
+from ._request import Job, Request, request_of, without_id
 from ._result import Result
 from ._window import check_is_many
 
@@ -62,13 +62,14 @@ def map(
     task = ray.remote(_run_chunk).options(**{**task_options, **(ray_options or {})})
     source = _Source(_request_of(job, own, position) for position, job in enumerate(jobs))
     pace = _Pace(window, ordered)
-    flight: dict[Any, list[Any]] = {}  # each task's ids, oldest first
+    flight: dict[Any, list[tuple[Any, bool]]] = {}  # each task's ids, and which are judged; oldest first
     taken = 0
     try:
         while True:
             while (size := pace.next_size(len(flight), taken)) and (chunk := source.take(size)):
                 # The ids stay here, so they need not be picklable.
-                flight[task.remote(flags, [{**each, "id": None} for each in chunk])] = [each["id"] for each in chunk]
+                sent = task.remote(flags, [without_id(each) for each in chunk])
+                flight[sent] = [(each["id"], "cases" in each or "tests" in each) for each in chunk]
                 taken += len(chunk)
             if not flight:
                 break
@@ -128,17 +129,19 @@ class _Pace:
         return size if jobs + size <= self._window else 0
 
     def learn(self, results: list[Result]) -> None:
-        job_ms = 1 + sum(result.usage.wall_ms for result in results) / len(results)
+        runs = [run for result in results for run in (*(result.cases or [result]), result.compile) if run]
+        job_ms = (len(runs) + sum(run.usage.wall_ms for run in runs)) / len(results)
         self._size = max(min(int(_CHUNK_MS / job_ms), 2 * len(results), _MAX_CHUNK), 1)
 
 
-def _collect(task: Any, ids: list[Any]) -> list[Result]:
+def _collect(task: Any, jobs: list[tuple[Any, bool]]) -> list[Result]:
     try:
         answers: list[dict[str, Any]] = ray.get(task)
     except (WorkerCrashedError, NodeDiedError, LocalRayletDiedError, ObjectLostError, OutOfMemoryError) as error:
         message = f"the job was lost with its Ray worker ({type(error).__name__}): raise retries, or see Ray's logs"
-        answers = [{"status": "error", "exit_code": 125, "message": message}] * len(ids)
-    return [Result.from_json({**answer, "id": own}) for own, answer in zip(ids, answers)]
+        lost = {"status": "error", "exit_code": 125, "message": message}
+        answers = [{**lost, "verdict": "inconclusive", "passed": 0} if is_judged else lost for _, is_judged in jobs]
+    return [Result.from_json({**answer, "id": own}) for (own, _), answer in zip(jobs, answers)]
 
 
 _pools: dict[str, Pool] = {}  # in a worker; the least recently used is first

@@ -1,8 +1,6 @@
-package batch
+package request
 
 import (
-	"bytes"
-	"encoding/binary"
 	"encoding/json"
 	"fmt"
 	"reflect"
@@ -11,7 +9,6 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/gojail/gojail/internal/testenv"
 	"github.com/gojail/gojail/jail"
 )
 
@@ -39,13 +36,17 @@ var goodRequests = map[string]jail.Job{
 	`{"code": "c", "limits": {"timeout": 1e-05, "pids-limit": 8.0, "memory": null}}`: python(jail.Job{
 		Limits: jail.Limits{Timeout: 10 * time.Microsecond, Pids: 8},
 	}),
+	`{"id": 1, "audit_id": "a", "reply": ""}`: {ID: "a", Block: "all"},
+	`{"id": 1.50, "code": "c", "cases": [{"stdin_base64": "/w==", "expected": 3, "name": 1}, {"expected": ""}]}`: python(jail.Job{
+		ID: json.Number("1.50"), Cases: []jail.Case{{Name: "1", Stdin: []byte{0xff}, Expected: []byte("3")}, {Expected: []byte{}}},
+	}),
 	`{"code": "c", "session": 7, "close": false}`: python(jail.Job{Session: "7"}),
 }
 
 func TestRequests(t *testing.T) {
 	for text, want := range goodRequests {
-		if got, err := parseRequest(line{text: []byte(text)}); err != nil || !reflect.DeepEqual(got.job, want) {
-			t.Errorf("%s: got %+v, %v", text, got.job, err)
+		if got, err := Parse([]byte(text)); err != nil || !reflect.DeepEqual(got.Job, want) {
+			t.Errorf("%s: got %+v, %v", text, got.Job, err)
 		}
 	}
 }
@@ -73,6 +74,13 @@ var badRequests = map[string]string{
 	`"code": "c", "env": {"A=B": "c"}}`:                           "has =",
 	`"code": "c", "env": {"A": {}}}`:                              "string or a number",
 	`"code": "c", "limits": {"memroy": "1m"}}`:                    "did you mean memory",
+	`"code": "c", "cases": [{"stdin": ""}]}`:                      "no expected output",
+	`"code": "c", "cases": [{"expect": ""}]}`:                     "did you mean expected",
+	`"code": "c", "cases": {}}`:                                   "a list",
+	`"code": "c", "checker": "c"}`:                                "an object",
+	`"code": "c", "tests": " "}`:                                  "any program would pass",
+	`"code": "c", "reply": "c"}`:                                  "one of the two",
+	`"code": "c", "block": "last"}`:                               "a reply",
 	`"code": "c", "limits": {"memory": 0}}`:                       "above 0",
 	`"code": "c", "limits": {"timeout": -1}}`:                     "timeout",
 	`"code": "c", "limits": {"cpu-time": 1, "cpu_time": 2}}`:      "twice",
@@ -83,8 +91,8 @@ var badRequests = map[string]string{
 
 func TestBadRequestsKeepTheirID(t *testing.T) {
 	for rest, says := range badRequests {
-		if got, err := parseRequest(line{text: []byte(`{"id": 7, ` + rest)}); err == nil || !strings.Contains(err.Error(), says) || string(got.id) != "7" {
-			t.Errorf("%s: want %q, got %v with the id %s", rest, says, err, got.id)
+		if got, err := Parse([]byte(`{"id": 7, ` + rest)); err == nil || !strings.Contains(err.Error(), says) || string(got.ID) != "7" {
+			t.Errorf("%s: want %q, got %v with the id %s", rest, says, err, got.ID)
 		}
 	}
 }
@@ -94,33 +102,27 @@ func TestMessagesDoNotRepeatLongInput(t *testing.T) {
 		`{"%s": 1}`, `{"limits": {"%s": 1}}`, `{"limits": {"cpus": "%s"}}`, `{"limits": {"pids-limit": "%s"}}`,
 		`{"limits": {"memory": "%s"}}`, `{"limits": {"timeout": "%s"}}`, `{"env": {"%s=": 1}}`,
 	} {
-		if _, err := parseRequest(line{text: fmt.Appendf(nil, form, strings.Repeat("x", 10_000))}); err == nil || len(err.Error()) > 500 {
+		if _, err := Parse(fmt.Appendf(nil, form, strings.Repeat("x", 10_000))); err == nil || len(err.Error()) > 500 {
 			t.Errorf("%s: %.600v", form, err)
 		}
 	}
 }
 
 func FuzzRequests(f *testing.F) {
-	sample := testenv.Content(f, "testdata/requests.jsonl")
-	f.Add([]byte(sample))
-	f.Add(inUTF16(binary.LittleEndian, sample))
 	for text := range goodRequests {
 		f.Add([]byte(text))
 	}
 	for rest := range badRequests {
 		f.Add([]byte(`{"id": 7, ` + rest))
 	}
-	f.Fuzz(func(t *testing.T, input []byte) {
-		reader := newLineReader(bytes.NewReader(input))
-		for l, err := reader.next(); err == nil; l, err = reader.next() {
-			r, malformed := parseRequest(l)
-			if answer, err := json.Marshal(Answer{ID: r.id}); err != nil || !utf8.Valid(answer) {
-				t.Errorf("the id %q cannot be answered: %v", r.id, err)
-			}
-			if limits := r.job.Limits; malformed == nil && (!json.Valid(l.text) || !utf8.Valid(l.text) ||
-				r.close && r.job.Session == "" || r.job.Code != "" && r.job.Command != nil || limits.Memory < 0 || limits.Pids < 0 || limits.CPUTime < 0) {
-				t.Errorf("%q was accepted as %+v", l.text, r)
-			}
+	f.Fuzz(func(t *testing.T, text []byte) {
+		r, malformed := Parse(text)
+		if answer, err := json.Marshal(Answer{ID: r.ID}); err != nil || !utf8.Valid(answer) {
+			t.Errorf("the id %q cannot be answered: %v", r.ID, err)
+		}
+		if limits := r.Job.Limits; malformed == nil && (!json.Valid(text) || !utf8.Valid(text) ||
+			r.Close && r.Job.Session == "" || r.Job.Code != "" && r.Job.Command != nil || limits.Memory < 0 || limits.Pids < 0 || limits.CPUTime < 0) {
+			t.Errorf("%q was accepted as %+v", text, r)
 		}
 	})
 }
