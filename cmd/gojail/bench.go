@@ -24,7 +24,7 @@ const benchUsage = `gojail bench [flags] [-- COMMAND [ARG...]]
 
 Times COMMAND (default /usr/bin/true) under gojail, under the other sandboxes that
 are installed, and with NO JAIL AT ALL: give it only a command that you trust.
-By default it takes under a minute. Your audit log is left alone.
+By default it takes about a minute, and leaves out the compilers. Your audit log is left alone.
 
 Examples:
   gojail bench

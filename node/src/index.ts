@@ -8,6 +8,15 @@
 export { GojailError } from "./errors";
 export type { Case, Flags, Job, JobFields, JobOptions, Limits } from "./options";
 export { type MapOptions, Pool, run } from "./pool";
-export { type Change, type Connection, type JailFile, JobError, Result, type Status, type Usage, type Verdict } from "./result";
+export {
+  type Change,
+  type Connection,
+  type JailFile,
+  JobError,
+  Result,
+  type Status,
+  type Usage,
+  type Verdict,
+} from "./result";
 export type { Output, Running } from "./running";
 export { Session } from "./session";

@@ -67,7 +67,11 @@ export interface JobOptions extends Shared {
 }
 
 /** A job with options of its own, which win over those of the call. */
-export type JobFields = JobOptions & { id?: unknown } & ({ code: string } | { reply: string } | { command: readonly string[] });
+export type JobFields = JobOptions & { id?: unknown } & (
+    | { code: string }
+    | { reply: string }
+    | { command: readonly string[] }
+  );
 
 /** Code, a command with its arguments, or an object. */
 export type Job = string | readonly string[] | JobFields;

@@ -144,3 +144,8 @@ def test_example():
         "5050",
         "a b",
     ]
+
+
+def test_example_of_pass_at_k():
+    script, *files = (ROOT / "examples/python" / name for name in ("pass_at_k.py", "tasks.jsonl", "replies.jsonl"))
+    assert python(script, *files, "1", "2").splitlines() == ["pass@1: 0.500", "pass@2: 0.833"]

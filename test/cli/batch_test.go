@@ -69,7 +69,8 @@ func TestBatchEndsOnASignalThoughItsReaderHasStalled(t *testing.T) {
 
 func TestBatchShowsProgressOnATerminal(t *testing.T) {
 	t.Parallel()
-	requests := testenv.Tree(t, map[string]string{"in": strings.Repeat(`{"command": ["true"]}`+"\n", 5) + `{"command": ["false"]}` + "\n\n\n\n"})
+	requests := testenv.Tree(t, map[string]string{"in": strings.Repeat(`{"command": ["true"], "cases": [{"expected": ""}]}`+"\n", 4) +
+		`{"command": ["true"], "cases": [{"expected": "1"}]}` + "\n" + `{"command": ["false"]}` + "\n\n\n\n"})
 	stdin, err := os.Open(requests + "/in")
 	testenv.Check(t, err)
 	defer stdin.Close()
@@ -81,7 +82,8 @@ func TestBatchShowsProgressOnATerminal(t *testing.T) {
 	terminal.Close()
 	testenv.Check(t, screen.SetReadDeadline(time.Now().Add(testenv.Patience())))
 	shown, _ := io.ReadAll(screen)
-	if !regexp.MustCompile(`\r\x1b\[K█+ 100% +6 jobs, 1 failed[^\r]*\r\n$`).Match(shown) || strings.Count(string(results), "\n") != 6 {
+	if !regexp.MustCompile(`\r\x1b\[K█+ 100% +6 jobs, 2 failed[^\r]*\r\n4 accepted, 1 wrong_answer\r\n$`).Match(shown) ||
+		strings.Count(string(results), "\n") != 6 {
 		t.Errorf("the terminal shows %q, and the results are %s", shown, results)
 	}
 }

@@ -74,7 +74,7 @@ func parseFile[T any](path string, parse func(text string) ([]T, error)) ([]T, e
 func ReadToken(path string) (string, error) {
 	words, err := parseFile(path, func(text string) ([]string, error) { return strings.Fields(text), nil })
 	if err == nil && (len(words) != 1 || strings.ContainsFunc(words[0], func(c rune) bool { return c < '!' || c > '~' })) {
-		err = fmt.Errorf("%s must hold one word, in ASCII: make one with: head -c 24 /dev/urandom | base64", printable.Line(path))
+		err = fmt.Errorf("%s must hold one word, in ASCII: make one with: openssl rand -hex 24", printable.Line(path))
 	}
 	return strings.Join(words, ""), err
 }

@@ -20,9 +20,9 @@ type (
 		Code           *string           `json:"code"`
 		Language       string            `json:"language"`
 		Stdin          string            `json:"stdin"`
-		CompileTimeout float64           `json:"compile_timeout"`
-		RunTimeout     float64           `json:"run_timeout"`
-		MemoryMB       float64           `json:"memory_limit_MB"`
+		CompileTimeout json.Number       `json:"compile_timeout"` // which may be in quotes
+		RunTimeout     json.Number       `json:"run_timeout"`
+		MemoryMB       json.Number       `json:"memory_limit_MB"`
 		Files          map[string][]byte `json:"files"`
 		Fetch          []string          `json:"fetch_files"`
 	}
@@ -73,15 +73,16 @@ func (s *Server) answerFusion(x *exchange, body []byte) {
 
 // job lowers a limit to the flags', where gojail's own route would refuse it.
 func (r *fusionRequest) job(flags jail.Limits) (job jail.Job, lowered []string) {
-	within := func(field string, asked float64, unit, most int64, flag string) int64 {
+	within := func(field string, number json.Number, unit, most int64, flag string) int64 {
 		const highest = 1 << 62
+		asked, _ := number.Float64() // 0 if there is none
 		if most > 0 && asked*float64(unit) > float64(most) {
 			lowered = append(lowered, fmt.Sprintf("%s is lowered from %v to %v: raise it with --%s", field, asked, float64(most)/float64(unit), flag))
 			return most
 		}
 		return int64(min(max(asked, 0)*float64(unit), highest)) // 0 is the flag's
 	}
-	job = jail.Job{Code: *r.Code, Language: r.Language, Stdin: []byte(r.Stdin), Fetch: r.Fetch, Files: map[string][]byte{}}
+	job = jail.Job{Code: *r.Code, Language: strings.TrimSpace(r.Language), Stdin: []byte(r.Stdin), Fetch: r.Fetch, Files: map[string][]byte{}}
 	job.Limits.Memory = within("memory_limit_MB", r.MemoryMB, 1<<20, flags.Memory, "memory")
 	job.Limits.Timeout = time.Duration(within("run_timeout", r.RunTimeout, int64(time.Second), int64(flags.Timeout), "timeout"))
 	job.Limits.CompileTimeout = time.Duration(

@@ -114,12 +114,12 @@ func TestSandboxFusion(t *testing.T) {
 		`"code": "import os; os.rename('d/a', 'b'); open('out/c', 'w')", "files": {"d/a": "/w==", "x": null}, "fetch_files": ["b", "x"], "memory_limit_MB": -1`: {
 			`"message":""`, `"files":{"b":"/w=="}`,
 		},
-		`"code": "exit(3)", "stdin": null`:                           {`"status":"Failed"`, `"status":"Finished"`, `"return_code":3`},
-		`"code": "import time; time.sleep(30)", "run_timeout": 0.05`: {`200 {"status":"Failed"`, `"TimeLimitExceeded"`, `"return_code":null`},
-		`"code": "int main( {", "language": "c"`:                     {`"status":"Failed"`, `"return_code":1`, `"run_result":null`},
-		`"code": "int main() {}", "language": "c"`:                   {`"status":"Success"`, `"compile_result":{"status":"Finished"`},
-		`"code": "1", "language": "verilog"`:                         {`200 {"status":"SandboxError"`, "unknown language"},
-		`"code": null`:                                               {"422 ", "needs code"},
+		`"code": "exit(3)", "stdin": null`:                             {`"status":"Failed"`, `"status":"Finished"`, `"return_code":3`},
+		`"code": "import time; time.sleep(30)", "run_timeout": "0.05"`: {`200 {"status":"Failed"`, `"TimeLimitExceeded"`, `"return_code":null`},
+		`"code": "int main( {", "language": "c"`:                       {`"status":"Failed"`, `"return_code":1`, `"run_result":null`},
+		`"code": "int main() {}", "language": "c"`:                     {`"status":"Success"`, `"compile_result":{"status":"Finished"`},
+		`"code": "1", "language": "verilog"`:                           {`200 {"status":"SandboxError"`, "unknown language"},
+		`"code": null`:                                                 {"422 ", "needs code"},
 	} {
 		r.want(r.post("/run_code", `{"language": "python", `+fields+`}`), parts...)
 	}
