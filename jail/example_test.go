@@ -33,8 +33,8 @@ func ExampleRun_limits() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	fmt.Println(result.Status, result.ExitCode, result.Hints)
-	// Output: timeout 124 [raise it with --timeout 200ms]
+	fmt.Println(result.Status, result.ExitCode, result.Hints[0])
+	// Output: timeout 124 raise it with --timeout 200ms
 }
 
 func ExampleRun_files() {

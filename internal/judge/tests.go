@@ -98,7 +98,7 @@ func conclude(solution, tests *side, timeout time.Duration) (run.Result, error) 
 	result.Warnings = union(result.Warnings, tests.Warnings)
 	result.Stdout, result.Stderr = join(result.Stdout, tests.Stdout), join(result.Stderr, tests.Stderr)
 	if result.Status == run.StatusTimeout && !result.Stdout.Truncated && !result.Stderr.Truncated {
-		result.ConcludeStarved(waitOfBoth(&solution.Result, &tests.Result), timeout)
+		result.NoteStarvation(waitOfBoth(&solution.Result, &tests.Result), timeout)
 	}
 	result.Verdict = failureOf(&result)
 	if decides == tests && tests.Status == run.StatusExited {

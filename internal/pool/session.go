@@ -128,6 +128,7 @@ func (s *Session) run(ctx context.Context, job plan.Job, source *Session, starte
 		defer releaseSource()
 		origin = source
 	}
+	origin.catchUp() // even if the job is refused, or its compiler is the first to ask the policy
 	if s.occupy != nil && !job.Background && !job.RunsNothing() {
 		defer s.occupy(ctx)() // if ctx has ended, Admit says so
 	}
@@ -145,7 +146,7 @@ type turns struct {
 func (s *Session) step(ctx context.Context, job plan.Job, held turns, started run.Started) (run.Result, error) {
 	origin := held.origin
 	begun := time.Now()
-	origin.catchUp() // before the policy is asked
+	origin.catchUp() // again, since waiting for a place and compiling take time
 	workspace, planned, err := s.planStep(job, origin)
 	if err != nil {
 		return run.Refuse(err)

@@ -142,9 +142,10 @@ func (r *Run) judge(ctx context.Context, outcome sandbox.Outcome) (err error) {
 	case sandbox.Timeout:
 		// A session's steps wait for each other, and a flood of output makes the supervisor a rival.
 		isOwnDoing := r.plan.Box.Lasting || r.plan.Job.Link != nil || r.streams.isCut(0) || r.streams.isCut(1)
-		if isOwnDoing || !result.ConcludeStarved(outcome.CPUWait, limits.Timeout) {
-			result.conclude(StatusTimeout, exitTimeout, "timeout: the program passed its %v limit", limits.Timeout)
-			r.hintToRaise("timeout", 2*limits.Timeout, limits.Timeout != r.planner.Spec.Limits.Timeout)
+		result.conclude(StatusTimeout, exitTimeout, "timeout: the program passed its %v limit", limits.Timeout)
+		r.hintToRaise("timeout", 2*limits.Timeout, limits.Timeout != r.planner.Spec.Limits.Timeout)
+		if !isOwnDoing {
+			result.NoteStarvation(outcome.CPUWait, limits.Timeout)
 		}
 	case sandbox.CPULimit:
 		result.conclude(StatusCPULimit, exitKilled, "out of CPU time: the program passed its %v limit", limits.CPUTime)
@@ -164,16 +165,13 @@ func (r *Run) judge(ctx context.Context, outcome sandbox.Outcome) (err error) {
 	return err
 }
 
-// ConcludeStarved puts a timeout down to the host's load, if the program has waited for so much of it.
-func (r *Result) ConcludeStarved(wait, timeout time.Duration) bool {
+// NoteStarvation puts a timeout down to the host's load, if the program has waited for so much of it.
+func (r *Result) NoteStarvation(wait, timeout time.Duration) {
 	if r.Starved = wait > timeout/4; r.Starved {
-		r.conclude(StatusTimeout, exitTimeout, "timeout: the host was so busy that the program spent %v of its %v waiting for a processor",
-			min(wait, timeout).Round(10*time.Millisecond), timeout)
-		r.Hints = nil
-		r.Hint("run it again with less beside it: the --jobs of all pools together should not pass the %d processors",
-			runtime.NumCPU())
+		r.Message += fmt.Sprintf(", but spent %v of that waiting for a processor", min(wait, timeout).Round(time.Millisecond))
+		r.Hint("the host was busy, so first run it again with less beside it: "+
+			"the --jobs of all pools together should not pass the %d processors", runtime.NumCPU())
 	}
-	return r.Starved
 }
 
 // concludeOutOfMemory is told whether it was the kernel that killed.

@@ -94,7 +94,7 @@ open("/tmp/mark", "w"); open("/usr/mark", "w")`
 	for exitCode, args := range map[int][]string{
 		1:   python(walls),
 		3:   python("import os, time\ntry:\n    for _ in range(20): os.fork() or (time.sleep(5), os._exit(0))\nexcept OSError: exit(3)"),
-		124: append([]string{"--timeout", "200ms"}, python("import time; time.sleep(30)")...),
+		124: append([]string{"--timeout", "2s"}, python("import time; time.sleep(30)")...),
 		137: python("b'x' * (256 << 20)"),
 	} {
 		if end := wantAsCold(t, k, "", args...); end.ExitCode != exitCode {

@@ -42,7 +42,7 @@ func TestMixedSteps(t *testing.T) {
 		testenv.Check(t, batch.Send(harness.Request{"id": 2, "session": session, "background": true, "command": []string{"sleep", "999"}}))
 		for i := range stepsOfASession {
 			j := jobNumber(session*stepsOfASession + i)
-			if j.route = prepared; j.name == "forking" { // whose children would stay
+			if j.route = prepared; j.name == "forking" || j.hasCases || j.tests != "" { // children would stay; no session judges
 				continue
 			}
 			request := j.request()
