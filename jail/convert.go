@@ -7,6 +7,7 @@ import (
 
 	"github.com/gojail/gojail/internal/fault"
 	"github.com/gojail/gojail/internal/oversight/audit"
+	"github.com/gojail/gojail/internal/oversight/egress"
 	"github.com/gojail/gojail/internal/plan"
 	"github.com/gojail/gojail/internal/plan/snippet"
 	"github.com/gojail/gojail/internal/run"
@@ -31,9 +32,16 @@ func (s *Spec) internal() plan.Spec {
 			func(v Volume) plan.Volume { return plan.Volume{Host: v.Host, Jail: v.Jail, Mode: string(v.Mode)} }),
 		Tmpfs:     each(s.Tmpfs, func(t Tmpfs) plan.Tmpfs { return plan.Tmpfs(t) }),
 		Ports:     each(s.Ports, func(p Port) plan.Port { return plan.Port(p) }),
-		OutputDir: s.OutputDir, LeaveFiles: s.LeaveFiles, Network: plan.Network(s.Network), Seccomp: plan.Seccomp(s.Seccomp),
+		OutputDir: s.OutputDir, LeaveFiles: s.LeaveFiles, Network: s.Network.internal(), Seccomp: plan.Seccomp(s.Seccomp),
 		RootFS: s.RootFS, Image: s.Image, Isolation: s.Isolation, Audit: s.Audit, Policy: s.Policy,
 		CgroupParent: s.CgroupParent, RequireCgroups: s.RequireCgroups, Executable: s.Executable,
+	}
+}
+
+func (n *Network) internal() plan.Network {
+	return plan.Network{
+		AllowHosts: n.AllowHosts, AddHosts: n.AddHosts, UpstreamProxy: n.UpstreamProxy, AllowECH: n.AllowECH,
+		AllowURLs: n.AllowURLs, Secrets: each(n.Secrets, func(s Secret) egress.Secret { return egress.Secret(s) }),
 	}
 }
 

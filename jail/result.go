@@ -141,5 +141,10 @@ type Connection struct {
 	Host    string `json:"host"`
 	Port    int    `json:"port"`
 	Allowed bool   `json:"allowed"`
-	Reason  string `json:"reason,omitempty"` // why it was refused, or failed
+	Reason  string `json:"reason,omitempty"` // why it was refused, or what went wrong
+
+	// A host with a Secret or a URL rule has a Connection for each request, with these.
+	Method string `json:"method,omitempty"`
+	Path   string `json:"path,omitempty"`   // without the query
+	Secret string `json:"secret,omitempty"` // the names of those that were sent, with commas between them
 }

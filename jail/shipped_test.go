@@ -115,6 +115,10 @@ func flagsFor(spec jail.Spec, dir string) (flags []string, err error) {
 
 	addEach("allow-host", take(&spec.Network.AllowHosts))
 	addEach("add-host", take(&spec.Network.AddHosts))
+	addEach("allow-url", take(&spec.Network.AllowURLs))
+	for _, secret := range take(&spec.Network.Secrets) { // whose values must be in this process's environment
+		add("secret", secret.Name+"="+strings.Join(secret.Hosts, ","))
+	}
 	add("upstream-proxy", take(&spec.Network.UpstreamProxy))
 	add("allow-ech", take(&spec.Network.AllowECH))
 

@@ -195,6 +195,19 @@ type Network struct {
 	// AllowECH lets TLS carry an Encrypted Client Hello, or the decoy of one that browsers send. Where
 	// an allowed host's server accepts ECH, the program can then reach the other sites that it serves.
 	AllowECH bool
+
+	// AllowURLs are rules such as "GET,HEAD https://example.org/docs/*". A host that has one gets no other request.
+	// TLS to their hosts, and to those of Secrets, is decrypted.
+	AllowURLs []string
+	Secrets   []Secret
+}
+
+// A Secret is a value that the jail can use and never holds. Its variable in the jail has a placeholder,
+// which the proxy swaps for the value in the headers of HTTPS requests to the Hosts, and back in their replies.
+type Secret struct {
+	Name  string // of the variable
+	Value string
+	Hosts []string // as in AllowHosts, and allowed like those
 }
 
 // A Port publishes one of the jail's TCP ports on the host.

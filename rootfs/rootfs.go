@@ -231,7 +231,7 @@ func (m Mount) CloneFlags() int {
 // a new proc only where an old one is wholly visible, and ID maps are written through it.
 func (l *Layout) ForNesting() Layout {
 	outer := Layout{Tree: l.Tree,
-		Mounts: slices.DeleteFunc(slices.Clone(l.Mounts), func(m Mount) bool { return m.Kind == Mask })}
+		Mounts: slices.DeleteFunc(slices.Clone(l.Mounts), func(m Mount) bool { return m.Kind == Mask && Beneath(m.Target, "/proc") })}
 	for i, m := range outer.Mounts {
 		outer.Mounts[i].Writable = m.Writable || m.Kind == Proc
 	}

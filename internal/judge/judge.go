@@ -69,6 +69,9 @@ func (j *Judge) prepare(ctx context.Context, job *plan.Job) (p preparation, err 
 	if err := planner.Read(job); err != nil {
 		return p, err
 	}
+	if err := planner.KeepSecretsOut(job); err != nil {
+		return p, err
+	}
 	if p.compare, err = parseComparison(job.Compare); err != nil {
 		return p, err
 	}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/gojail/gojail/internal/fault"
 	"github.com/gojail/gojail/internal/oversight/audit"
+	"github.com/gojail/gojail/internal/oversight/egress"
 	"github.com/gojail/gojail/internal/oversight/policy"
 	"github.com/gojail/gojail/internal/plan"
 	"github.com/gojail/gojail/rootfs"
@@ -47,11 +48,11 @@ func (r *Record) Admit(ctx context.Context) error {
 	if ctx.Err() != nil || r.overseer.engine == nil {
 		return ctx.Err()
 	}
-	return r.ask(ctx, "run", "", 0)
+	return r.ask(ctx, "run", egress.Attempt{})
 }
 
-func (r *Record) ask(ctx context.Context, action, host string, port int) error {
-	job, limits, caller := &r.plan.Job, r.limits(), r.overseer.caller
+func (r *Record) ask(ctx context.Context, action string, about egress.Attempt) error {
+	job, limits, caller, network := &r.plan.Job, r.limits(), r.overseer.caller, &r.overseer.planner.Spec.Network
 	input := policy.Input{
 		Action: action, User: policy.User{UID: caller.UID, Name: caller.User}, Labels: job.Labels,
 		Command: job.Command, Code: job.Code, Language: job.Language, Stage: string(job.Stage),
@@ -59,7 +60,8 @@ func (r *Record) ask(ctx context.Context, action, host string, port int) error {
 			MemoryBytes: limits.MemoryBytes, Pids: limits.Pids, CPUs: limits.CPUs,
 			CPUTimeMS: limits.CPUTimeMS, TimeoutMS: limits.TimeoutMS,
 		},
-		AllowHosts: r.overseer.planner.Spec.Network.AllowHosts, Host: host, Port: port,
+		AllowHosts: network.AllowHosts, AllowURLs: network.AllowURLs,
+		Host: about.Host, Port: about.Port, Method: about.Method, Path: about.Path,
 		Workdir: r.plan.Program.Dir, Session: job.Session, Fork: job.Fork, Background: job.Background, Diff: job.Diff,
 		Fetch: r.fetched(),
 	}
@@ -69,6 +71,9 @@ func (r *Record) ask(ctx context.Context, action, host string, port int) error {
 		}
 		input.Files = append(input.Files, path.Clean(name))
 	}
+	for _, secret := range network.Secrets {
+		input.Secrets = append(input.Secrets, policy.Secret{Name: secret.Name, Hosts: secret.Hosts})
+	}
 	for _, published := range r.overseer.planner.Spec.Ports {
 		input.Ports = append(input.Ports, policy.Port(published))
 	}
@@ -77,7 +82,8 @@ func (r *Record) ask(ctx context.Context, action, host string, port int) error {
 	}
 	decision, err := r.decide(ctx, input)
 	r.traffic.decided(audit.Decision{
-		Action: action, Host: host, Port: port, Allow: decision.Allow, Reasons: decision.Reasons,
+		Action: action, Host: about.Host, Port: about.Port, Allow: decision.Allow, Reasons: decision.Reasons,
+		Method: about.Short().Method, Path: about.Short().Path,
 	})
 	if err == nil && !decision.Allow {
 		return &fault.DeniedError{Reasons: decision.Reasons}
@@ -128,7 +134,10 @@ func (r *Record) Begin() error {
 		ID: audit.EncodeID(job.ID), Stage: string(job.Stage),
 		Caller: r.overseer.caller, Labels: job.Labels, Limits: r.limits(),
 		FileNames:  slices.Sorted(maps.Keys(job.Files)),
-		AllowHosts: spec.Network.AllowHosts, Isolation: spec.Isolation, Image: spec.Image,
+		AllowHosts: spec.Network.AllowHosts, AllowURLs: spec.Network.AllowURLs, Isolation: spec.Isolation, Image: spec.Image,
+	}
+	for _, secret := range spec.Network.Secrets {
+		start.Secrets = append(start.Secrets, secret.Name+"="+strings.Join(secret.Hosts, ","))
 	}
 	if image := r.overseer.planner.Image; image == nil {
 		start.RootFS = r.overseer.planner.Tree
@@ -176,7 +185,7 @@ func (r *Record) End(end *audit.End) error {
 	defer t.mutex.Unlock()
 	end.RunID, end.Labels = r.runID, r.plan.Job.Labels
 	end.Decisions, t.decisions = t.decisions, nil
-	end.DeniedConnections = t.refusals()
+	end.DeniedConnections, end.SecretsSent = t.refusals(), secretsSent(end.Connections)
 	t.recorded += end.DeniedConnections
 	err := r.Begin()
 	if err == nil && o.log != nil {

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 	"sync"
 
 	"github.com/gojail/gojail/internal/fault"
@@ -31,10 +33,10 @@ func (o *Overseer) Serve(box sandbox.Box, current func() *Record) (_ *egress.Pro
 		return nil, nil
 	}
 	t := current().traffic
-	var decide func(context.Context, string, int) error
+	var decide egress.Decider
 	if o.engine != nil {
-		decide = func(ctx context.Context, host string, port int) error {
-			err := current().ask(ctx, "connect", host, port)
+		decide = func(ctx context.Context, about egress.Attempt) error {
+			err := current().ask(ctx, "connect", about)
 			if err != nil && !fault.Is[*fault.DeniedError](err) {
 				// The program reads this, and the cause may name the host's files and servers.
 				return errors.New("the policy gave no answer")
@@ -58,6 +60,17 @@ func (t *Traffic) refusals() int {
 		return 0
 	}
 	return t.proxy.Refused() - t.recorded
+}
+
+func secretsSent(connections []audit.Connection) (sent []audit.SecretSent) {
+	for _, c := range connections {
+		for name := range strings.SplitSeq(c.Secret, ",") {
+			if use := (audit.SecretSent{Name: name, Host: c.Host, Port: c.Port}); name != "" && !slices.Contains(sent, use) {
+				sent = append(sent, use)
+			}
+		}
+	}
+	return sent
 }
 
 func (t *Traffic) history(past *audit.History) (policy.History, error) {

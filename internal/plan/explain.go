@@ -65,6 +65,15 @@ func (p *Planner) explainProgram(plan *Plan, row func(...string)) {
 	if p.Egress != nil && spec.Network.AllowECH {
 		row("", "and, by Encrypted Client Hello, to other sites on their servers")
 	}
+	for _, rule := range spec.Network.AllowURLs {
+		row("allowed URL", rule)
+	}
+	for _, secret := range spec.Network.Secrets {
+		row("secret", secret.Name+", in headers to "+strings.Join(secret.Hosts, ", "))
+	}
+	if p.trust != nil {
+		row("decrypted", strings.Join(p.Egress.Decrypted(), ", "))
+	}
 	for _, port := range spec.Ports {
 		row("published", fmt.Sprintf("port %d, at %s of the host's %s", port.Jail,
 			map[bool]string{true: "a free port", false: "port " + strconv.Itoa(port.Host)}[port.Host == 0], port.HostIP))

@@ -46,7 +46,7 @@ func (p *Planner) refuseNativeFeatures() error {
 	}
 	switch {
 	case p.Egress != nil:
-		return refuse("--allow-host", "pass the data in as files")
+		return refuse("--allow-host, --allow-url or --secret", "pass the data in as files")
 	case len(p.Spec.Ports) > 0:
 		return refuse("--publish", "leave it out")
 	case p.HasVolume(ReadWrite): // nothing outside the guest could keep setuid files off it

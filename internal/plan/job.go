@@ -126,7 +126,7 @@ func (p *Planner) planBox(limits Limits, shown interp.Installation, runsCode boo
 	box.Root, err = rootfs.Plan(rootfs.Options{
 		Tree: p.Tree, UID: box.UID, GID: box.GID, Hostname: sandbox.Hostname, CPUs: limits.processors(),
 		Memory: limits.Memory, Bandwidth: limits.CPUs, List: skeleton.Own().List,
-		Extra: slices.Concat(p.withAliases(extra), p.caches, caches, p.javaLaunchers()), User: p.mounts,
+		Extra: slices.Concat(p.withAliases(extra), p.caches, caches, p.javaLaunchers(), p.trust), User: p.mounts,
 	})
 	if err != nil {
 		return nil, fault.InSpec(err)

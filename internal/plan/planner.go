@@ -31,6 +31,7 @@ type Planner struct {
 	Common    sandbox.Plan // but for the root
 	Languages snippet.Set
 	mounts    []rootfs.Mount
+	trust     []rootfs.Mount // if the proxy decrypts
 
 	ProductRoom int64 // if it is for compiling: the bytes that the program's jail has room for
 
@@ -63,7 +64,7 @@ func New(spec Spec) (_ *Planner, err error) {
 	}
 	for _, step := range [...]func() error{
 		p.planMounts, spec.Limits.check, p.planUser, p.planTerminal, p.planNetwork, p.planPorts, p.planFilter,
-		p.planTree, p.planStack, p.planTools, p.checkExecutable, p.planIsolation, p.planLanguages,
+		p.planTree, p.planTrust, p.planStack, p.planTools, p.checkExecutable, p.planIsolation, p.planLanguages,
 	} {
 		if err := step(); err != nil {
 			p.Close()
@@ -136,23 +137,6 @@ func (p *Planner) planTerminal() error {
 func sameWriter(a, b io.Writer) (same bool) {
 	defer func() { _ = recover() }() // from comparing values of a type that cannot be
 	return a == b
-}
-
-func (p *Planner) planNetwork() error {
-	n := p.Spec.Network
-	if len(n.AllowHosts) == 0 && len(n.AddHosts) == 0 && n.UpstreamProxy == "" {
-		return nil
-	}
-	rules, err := egress.Parse(egress.Config{
-		Allow: n.AllowHosts, Pins: n.AddHosts, Upstream: n.UpstreamProxy, AllowECH: n.AllowECH,
-	})
-	if err != nil {
-		return fault.InSpec(err)
-	}
-	if len(n.AllowHosts) > 0 {
-		p.Egress, p.Common.ProxyPort = rules, egress.Port
-	}
-	return nil
 }
 
 func (p *Planner) planFilter() (err error) {

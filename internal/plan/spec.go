@@ -5,6 +5,7 @@ import (
 	"io"
 	"time"
 
+	"github.com/gojail/gojail/internal/oversight/egress"
 	"github.com/gojail/gojail/internal/plan/snippet"
 )
 
@@ -95,6 +96,8 @@ type (
 		AllowHosts, AddHosts []string
 		UpstreamProxy        string
 		AllowECH             bool
+		AllowURLs            []string
+		Secrets              []egress.Secret
 	}
 	// Seccomp changes the filter.
 	Seccomp struct {

@@ -24,7 +24,9 @@ func (r *Run) addHints(outcome sandbox.Outcome, err error) {
 	}
 	var refusals []string
 	for _, connection := range result.Connections {
-		if !connection.Allowed && len(refusals) < maxNotes && !slices.Contains(refusals, connection.Reason) {
+		// A client shows little of what went wrong between it and a proxy that decrypts.
+		isTelling := !connection.Allowed || connection.Reason != "" && r.planner.Egress.Inspects(connection.Host, connection.Port)
+		if isTelling && len(refusals) < maxNotes && !slices.Contains(refusals, connection.Reason) {
 			refusals = append(refusals, connection.Reason)
 			result.Hint("%s", connection.Reason)
 		}

@@ -92,6 +92,10 @@ export interface Flags extends Shared {
   output?: string;
   user?: string | number;
   allowHost?: Many;
+  /** As "GET,HEAD https://example.org/docs/*". A host that has such a rule gets no other request. */
+  allowUrl?: Many;
+  /** As "TOKEN=api.example.org", for process.env.TOKEN. The jail gets a placeholder. */
+  secret?: Many;
   addHost?: Many;
   publish?: Many<string | number>;
   allowEch?: boolean;

@@ -53,6 +53,11 @@ export interface Connection {
   port: number;
   allowed: boolean;
   reason?: string;
+  /** These three are for a host with a secret or a URL rule. */
+  method?: string;
+  path?: string;
+  /** The names of those that were sent, with commas between them. */
+  secret?: string;
 }
 
 /** The account of a run. A field that gojail's JSON lacks is empty. */

@@ -159,3 +159,12 @@ test("cases and tests give a verdict", async () => {
   const broken = await run("int main( {", { language: "c", compileTimeout: 60_000 });
   assert.deepEqual([broken.status, broken.compile.exitCode], ["compile_error", 1]);
 });
+
+test("a secret and a URL rule", async () => {
+  process.env.API_TOKEN = "canary-8841-value";
+  const options = { secret: "API_TOKEN=a.test", allowUrl: ["GET,HEAD https://a.test/a/*"] };
+  const result = await run(sh("echo $API_TOKEN; curl -s -X PUT https://a.test/a/b"), options);
+  assert.match(result.stdout, /^gojail/);
+  const [{ allowed, method, path }] = result.connections;
+  assert.deepEqual([allowed, method, path], [false, "PUT", "/a/b"]);
+});

@@ -149,3 +149,14 @@ def test_example():
 def test_example_of_pass_at_k():
     script, *files = (ROOT / "examples/python" / name for name in ("pass_at_k.py", "tasks.jsonl", "replies.jsonl"))
     assert python(script, *files, "1", "2").splitlines() == ["pass@1: 0.500", "pass@2: 0.833"]
+
+
+def test_a_secret_and_a_url_rule(monkeypatch):
+    monkeypatch.setenv("TOKEN", "canary-8841-value")
+    result = gojail.run(
+        "import os, urllib.request as u; print(os.environ['TOKEN']); u.urlopen('https://a.test/b')",
+        secret="TOKEN=a.test",
+        allow_url=["GET,HEAD https://a.test/a/*"],
+    )
+    assert result.stdout.startswith("gojail")
+    assert [(c.allowed, c.method, c.path) for c in result.connections] == [(False, "GET", "/b")]

@@ -17,6 +17,7 @@ func mutations() []mutation {
 		reap      = "internal/sandbox/pid1/reap.go"
 		cgroup    = "internal/sandbox/cgroup/group.go"
 		mounts    = "internal/sandbox/mounts/builder.go"
+		egress    = "internal/oversight/egress/"
 		layout    = "rootfs/madeup.go"
 		template  = "internal/plan/template.go"
 		planner   = "internal/plan/planner.go"
@@ -140,6 +141,14 @@ func mutations() []mutation {
 			"    if not condition:", "    if False:").once(),
 		replace("own quota is no starvation", "TestOwnQuotaEarnsNoPardon", "internal/sandbox/demand.go",
 			"min(limits.CPUs, 1)", "min(limits.CPUs*1000, 1)").once(),
+		replace("a secret only to its hosts", "TestASecretStaysWithItsHost", egress+"swap.go",
+			" && anyMatches(s.hosts, e.to)", "").once(),
+		replace("a secret only over TLS", "TestASecretStaysWithItsHost", egress+"swap.go", "e.isVerified && ", "").once(),
+		replace("a secret only to a proved name", "TestASecretStaysWithItsHost", egress+"decrypt.go",
+			"ServerName: e.to.host,", "InsecureSkipVerify: true,").once(),
+		without("no secret in a reply", "TestASecretIsUsedAndNeverHeld", egress+"scrub.go", "copy(s.masked"),
+		replace("URL rules", "TestURLRulesNarrowAHost", egress+"inspect.go", "case isNarrowed && !slices", "case false && !slices"),
+		without("one reading of a path", "TestURLRulesNarrowAHost", egress+"path.go", `return "", errors.New("the path has a segment`),
 		replace("output limit", "TestLimitOutput", "internal/run/streams.go", "transcript.Length > limit", "false"),
 	}
 }

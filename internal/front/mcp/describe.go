@@ -24,12 +24,8 @@ func describeJail(spec jail.Spec) string {
 		tmpfs = append(tmpfs, plan.Tmpfs(t))
 	}
 	limits, tmpfs, _ := plan.WithDefaults(spec.Preset, plan.Limits(spec.Limits), tmpfs) // the pool has checked the preset
-	network := "Network: none, so nothing can be downloaded or installed."
-	if hosts := spec.Network.AllowHosts; len(hosts) > 0 {
-		network = "Network: only " + strings.Join(hosts, ", ") + ", through the proxy that HTTP_PROXY and HTTPS_PROXY name."
-	}
 	lines := []string{
-		describeLimits(limits), network, describeFiles(spec, tmpfs),
+		describeLimits(limits), describeNetwork(&spec.Network), describeFiles(spec, tmpfs),
 		fmt.Sprintf("Results: save images (PNG, JPEG or GIF; at most %d, of %s each) and short text files in %s to see them. Of stdout, %s is shown: its start and end.",
 			maxImages, units.FormatSize(maxImageSize), rootfs.Output,
 			units.FormatSize(min(maxStdout, cmp.Or(spec.Limits.MaxOutput, maxStdout)))),
@@ -126,4 +122,29 @@ func describeLanguages(spec jail.Spec) string {
 		text += ". These Python modules import at once: " + strings.Join(spec.Preload, ", ")
 	}
 	return text + "."
+}
+
+// openHosts lists what the jail can reach.
+func openHosts(network *jail.Network) []string {
+	hosts := slices.Concat(network.AllowHosts, network.AllowURLs)
+	for _, secret := range network.Secrets {
+		hosts = append(hosts, secret.Hosts...)
+	}
+	return hosts
+}
+
+func describeNetwork(network *jail.Network) string {
+	hosts := openHosts(network)
+	if len(hosts) == 0 {
+		return "Network: none, so nothing can be downloaded or installed."
+	}
+	text := "Network: only " + strings.Join(hosts, ", ") + ", through the proxy that HTTP_PROXY and HTTPS_PROXY name."
+	if len(network.AllowURLs) > 0 {
+		text += " A host that has URLs here takes only those."
+	}
+	for _, secret := range network.Secrets {
+		text += fmt.Sprintf(" $%s is a placeholder that works as the real credential in HTTPS headers (Basic too) to %s.",
+			secret.Name, strings.Join(secret.Hosts, ", "))
+	}
+	return text
 }

@@ -93,7 +93,7 @@ func newReport(result outcome) (r report, images []mcp.Content) {
 	r.FailedCases = firstFew(&r, "failed cases", failedCases(&result.Result), func(c caseReport) string { return c.Message })
 	r.Changes = firstFew(&r, "changes", result.Changes, func(c jail.Change) string { return c.Path })
 	r.Connections = firstFew(&r, "connections", result.Connections,
-		func(c jail.Connection) string { return c.Host + c.Reason })
+		func(c jail.Connection) string { return c.Host + c.Path + c.Reason })
 	r.Files = firstFew(&r, "files", result.files, func(f file) string { return f.Path + f.Note })
 	return r, result.images
 }

@@ -23,7 +23,7 @@ func (c *command) newServer(t *tools, spec jail.Spec, options jail.PoolOptions) 
 	)
 	writesLast := new(spec.OutputDir != "" ||
 		slices.ContainsFunc(spec.Volumes, func(v jail.Volume) bool { return v.Mode == jail.ReadWrite }))
-	reach := &mcp.ToolAnnotations{DestructiveHint: writesLast, OpenWorldHint: new(len(spec.Network.AllowHosts) > 0)}
+	reach := &mcp.ToolAnnotations{DestructiveHint: writesLast, OpenWorldHint: new(len(openHosts(&spec.Network)) > 0)}
 	walls := describeJail(spec)
 	addRunTool(server, c.alwaysStructured, &mcp.Tool{
 		Name: "run_code", Title: "Run code in a jail", Annotations: reach,

@@ -17,7 +17,7 @@ type Jail struct {
 	languages                                       []jail.Language // the config file's
 	volumes, tmpfs, env, envFiles                   []string
 	workdir, user, output                           string
-	allowHosts, addHosts, ports                     []string
+	allowHosts, allowURLs, secrets, addHosts, ports []string
 	upstreamProxy                                   string
 	allowSyscalls                                   []string
 	seccomp                                         string
@@ -58,6 +58,10 @@ func AddJail(f *pflag.FlagSet) *Jail {
 
 	f.StringArrayVar(&o.allowHosts, "allow-host", nil,
 		"open `HOST[:PORT]` or *.DOMAIN through a proxy; ports 80 and 443 by default")
+	f.StringArrayVar(&o.allowURLs, "allow-url", nil,
+		"allow only such requests to a host: `'[GET,POST] https://HOST/PATH[*]'`")
+	f.StringArrayVar(&o.secrets, "secret", nil,
+		"let the jail use your variable in headers to hosts, and never see it: `NAME=HOST[,HOST]`")
 	f.StringArrayVar(&o.addHosts, "add-host", nil, "pin `NAME:IP`, which may be a private address")
 	f.StringArrayVarP(&o.ports, "publish", "p", nil,
 		"let the host connect to a server in the jail: `[[IP:]HOST_PORT:]PORT` (default 127.0.0.1, a free port)")

@@ -25,7 +25,7 @@ func (o *Jail) Spec() (spec jail.Spec, err error) {
 		volume, _ := parseVolume(text)
 		return volume.Mode == jail.CopyOnWrite
 	}
-	if len(o.allowHosts) > 0 || len(o.addHosts) > 0 || o.upstreamProxy != "" || o.policy != "" ||
+	if len(o.allowHosts)+len(o.allowURLs)+len(o.secrets)+len(o.addHosts) > 0 || o.upstreamProxy != "" || o.policy != "" ||
 		(o.mayPatch || o.patch != "") && slices.ContainsFunc(o.volumes, isCopyOnWrite) {
 		if err := fullbuild.Require(); err != nil { // before the other files, which may be pipes
 			return spec, err
@@ -38,7 +38,7 @@ func (o *Jail) Spec() (spec jail.Spec, err error) {
 		Dir: o.workdir, User: o.user, OutputDir: o.output, Python: o.python, Preload: splitLists(o.preload),
 		Tools: splitLists(o.tools), Preset: keyword(o.preset), Languages: o.languages,
 		Network: jail.Network{
-			AllowHosts: splitLists(o.allowHosts), AddHosts: o.addHosts,
+			AllowHosts: splitLists(o.allowHosts), AllowURLs: o.allowURLs, AddHosts: o.addHosts,
 			UpstreamProxy: o.upstreamProxy, AllowECH: o.allowECH,
 		},
 		Seccomp: jail.Seccomp{Allow: splitLists(o.allowSyscalls), TraceDenied: o.traceDenied},
@@ -46,7 +46,7 @@ func (o *Jail) Spec() (spec jail.Spec, err error) {
 		CgroupParent: o.cgroupParent, RequireCgroups: o.requireCgroups,
 	}
 	for _, read := range [...]func(*jail.Spec) error{o.readLimits, o.readMounts, o.readEnvironment, o.readLabels,
-		o.readPorts, o.readProfile, o.docker.check} {
+		o.readSecrets, o.readPorts, o.readProfile, o.docker.check} {
 		if err := read(&spec); err != nil {
 			return spec, err
 		}
@@ -180,6 +180,26 @@ func (o *Jail) readEnvironment(spec *jail.Spec) error {
 		} else if value, set := os.LookupEnv(pair); set {
 			spec.Env = append(spec.Env, pair+"="+value)
 		}
+	}
+	return nil
+}
+
+// readSecrets quotes nothing that could be a value, as in --secret $TOKEN.
+func (o *Jail) readSecrets(spec *jail.Spec) error {
+	for _, text := range o.secrets {
+		name, hosts, _ := strings.Cut(text, "=")
+		name = strings.TrimSpace(name)
+		value := os.Getenv(name)
+		switch {
+		case strings.Trim(hosts, "= ") == "":
+			return errors.New("--secret takes the name of a variable and its hosts, as in TOKEN=api.example.org")
+		case value == "" && slices.ContainsFunc(os.Environ(), func(pair string) bool { return strings.HasSuffix(pair, "="+name) }):
+			return errors.New("--secret takes the name of a variable, and got a value or nothing: leave out the $, " +
+				"as in TOKEN=api.example.org")
+		case value == "":
+			return fmt.Errorf("--secret %.60s: that variable is unset or empty: export it, with the secret as its value", name)
+		}
+		spec.Network.Secrets = append(spec.Network.Secrets, jail.Secret{Name: name, Value: value, Hosts: splitLists([]string{hosts})})
 	}
 	return nil
 }

@@ -43,17 +43,18 @@ func fixedFlags(s *jail.Spec) map[string][]string {
 		"volume": given(s.Volumes...), "tmpfs": given(s.Tmpfs...), "output": given(s.OutputDir), "user": given(s.User),
 		"python": given(s.Python), "preload": s.Preload, "tool": s.Tools, "preset": given(s.Preset), "ulimit": given(s.Stack),
 		"allow-host": s.Network.AllowHosts, "add-host": s.Network.AddHosts, "allow-ech": given(s.Network.AllowECH),
+		"allow-url": s.Network.AllowURLs, "secret": quoted(s.Network.Secrets),
 		"upstream-proxy": given(s.Network.UpstreamProxy), "publish": given(s.Ports...),
 		"allow-syscall": s.Seccomp.Allow, "seccomp": given(string(s.Seccomp.Profile)), "trace-denied": given(s.Seccomp.TraceDenied),
 		"audit":  slices.DeleteFunc([]string{s.Audit}, func(log string) bool { return log == jail.DefaultAudit }),
 		"policy": given(s.Policy), "rootfs": given(s.RootFS), "image": given(s.Image), "isolation": given(s.Isolation),
-		"config language": languages(s.Languages), "cgroup-parent": given(s.CgroupParent), "require-cgroups": given(s.RequireCgroups),
+		"config language": quoted(s.Languages), "cgroup-parent": given(s.CgroupParent), "require-cgroups": given(s.RequireCgroups),
 	}
 }
 
-func languages(defined []jail.Language) (texts []string) {
-	for _, language := range defined {
-		texts = append(texts, fmt.Sprintf("%q", language))
+func quoted[T jail.Language | jail.Secret](list []T) (texts []string) {
+	for _, item := range list {
+		texts = append(texts, fmt.Sprintf("%q", any(item)))
 	}
 	return texts
 }

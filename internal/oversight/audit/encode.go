@@ -102,6 +102,8 @@ func (s *Start) encode() []byte {
 	e.texts("env_names", s.EnvNames)
 	e.texts("file_names", s.FileNames)
 	e.texts("allow_hosts", s.AllowHosts)
+	e.texts("allow_urls", s.AllowURLs)
+	e.texts("secrets", s.Secrets)
 	e.optional("isolation", s.Isolation)
 	e.optional("image", s.Image)
 	e.optional("rootfs", s.RootFS)
@@ -155,6 +157,14 @@ func (r *End) encodeLists(e *encoder) {
 		e.integer("port", int64(c.Port))
 		e.boolean("allowed", c.Allowed)
 		e.optional("reason", c.Reason)
+		e.optional("method", c.Method)
+		e.optional("path", c.Path)
+		e.optional("secret", c.Secret)
+	})
+	objects(e, "secrets_sent", r.SecretsSent, listBudget, func(s SecretSent) {
+		e.text("name", s.Name)
+		e.text("host", s.Host)
+		e.integer("port", int64(s.Port))
 	})
 	objects(e, "decisions", r.Decisions, listBudget, func(d Decision) {
 		e.text("action", d.Action)
@@ -162,6 +172,8 @@ func (r *End) encodeLists(e *encoder) {
 			e.text("host", d.Host)
 			e.integer("port", int64(d.Port))
 		}
+		e.optional("method", d.Method)
+		e.optional("path", d.Path)
 		e.boolean("allow", d.Allow)
 		e.texts("reasons", d.Reasons)
 	})

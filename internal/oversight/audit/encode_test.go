@@ -37,8 +37,8 @@ func fullEnd() *End {
 		Usage: Usage{3.1, 17, 15.25, 4200000, 0}, EnforcedBy: EnforcedBy{"cgroup2", "cgroup2", "none"},
 		Stdin: Stream{[]byte("given"), 5}, Stdout: Stream{[]byte("1\n\x1b[2J\xff\n"), 1 << 20}, Stderr: Stream{[]byte("é\u202e\n"), 6},
 		Value: "2", Files: []File{{"plot.png", 2048}}, Changes: []Change{{"/data/x", "added"}},
-		Connections:    []Connection{{"api.example.org", 443, true, ""}, {"other.test", 80, false, "not allowed"}},
-		Decisions:      []Decision{{"run", "", 0, true, nil}, {"connect", "other.test", 80, false, []string{"too many denials"}}},
+		Connections:    []Connection{{"api.example.org", 443, true, "", "", "", ""}, {"other.test", 80, false, "not allowed", "", "", ""}},
+		Decisions:      []Decision{{"run", "", 0, "", "", true, nil}, {"connect", "other.test", 80, "", "", false, []string{"too many denials"}}},
 		DeniedSyscalls: []string{"ptrace"}, Labels: fullStart().Labels, DeniedConnections: 1,
 	}
 }

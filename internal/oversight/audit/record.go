@@ -43,6 +43,8 @@ type Start struct {
 	EnvNames   []string          `json:"env_names"`
 	FileNames  []string          `json:"file_names"`
 	AllowHosts []string          `json:"allow_hosts"`
+	AllowURLs  []string          `json:"allow_urls"`
+	Secrets    []string          `json:"secrets"` // as NAME=HOST,HOST
 	Isolation  string            `json:"isolation"`
 	Image      string            `json:"image"`
 	RootFS     string            `json:"rootfs"`
@@ -91,6 +93,7 @@ type End struct {
 	Files          []File            `json:"files"`
 	Changes        []Change          `json:"changes"`
 	Connections    []Connection      `json:"connections"`
+	SecretsSent    []SecretSent      `json:"secrets_sent"` // also those that Connections has no room for
 	Decisions      []Decision        `json:"decisions"`
 	DeniedSyscalls []string          `json:"denied_syscalls"`
 	Labels         map[string]string `json:"labels"` // again, so that history needs only end records
@@ -138,6 +141,16 @@ type Connection struct {
 	Port    int    `json:"port"`
 	Allowed bool   `json:"allowed"`
 	Reason  string `json:"reason"`
+	Method  string `json:"method"`
+	Path    string `json:"path"`
+	Secret  string `json:"secret"` // the names of those that were sent
+}
+
+// SecretSent says that a host has had a secret's value.
+type SecretSent struct {
+	Name string `json:"name"`
+	Host string `json:"host"`
+	Port int    `json:"port"`
 }
 
 // Decision is a policy's answer about a run or a connection.
@@ -145,6 +158,8 @@ type Decision struct {
 	Action  string   `json:"action"`
 	Host    string   `json:"host"`
 	Port    int      `json:"port"`
+	Method  string   `json:"method"`
+	Path    string   `json:"path"`
 	Allow   bool     `json:"allow"`
 	Reasons []string `json:"reasons"`
 }

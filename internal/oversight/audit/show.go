@@ -121,6 +121,8 @@ func (p page) start(s *storedStart) {
 	p.field("variables", shellquote.Join(s.EnvNames))
 	p.field("input files", shellquote.Join(s.FileNames))
 	p.field("allow hosts", strings.Join(s.AllowHosts, " "))
+	p.field("allow URLs", shellquote.Join(s.AllowURLs))
+	p.field("secrets", strings.Join(s.Secrets, " "))
 }
 
 // extras says what a job asked for beyond its program.
@@ -172,13 +174,16 @@ func (p page) end(e *storedEnd) {
 	p.outcome(e)
 	for _, d := range e.Decisions {
 		action := strings.TrimSpace(d.Action + " " + address(d.Host, d.Port))
-		p.field("policy", joinPresent(action+" "+verdict(d.Allow), strings.Join(d.Reasons, "; ")))
+		p.field("policy", joinPresent(action+" "+verdict(d.Allow), strings.TrimSpace(d.Method+" "+d.Path), strings.Join(d.Reasons, "; ")))
 	}
 	p.omitted("policy", e.DecisionsOmitted)
 	for _, c := range e.Connections {
-		p.field("connection", joinPresent(address(c.Host, c.Port)+" "+verdict(c.Allowed), c.Reason))
+		p.field("connection", joinPresent(address(c.Host, c.Port)+" "+verdict(c.Allowed), strings.TrimSpace(c.Method+" "+c.Path), c.Reason))
 	}
 	p.omitted("connection", e.ConnectionsOmitted)
+	for _, s := range e.SecretsSent {
+		p.field("secret sent", s.Name+" to "+address(s.Host, s.Port))
+	}
 	for _, f := range e.Files {
 		p.fieldf("output file", "%s (%s)", f.Path, units.FormatSize(f.Size))
 	}

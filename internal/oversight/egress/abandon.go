@@ -43,7 +43,7 @@ func (s *session) endIfAbandoned(end context.CancelCauseFunc) {
 // answer. Both send the same FIN, and that may be stuck behind a body that the server does not
 // take. So it asks whether any process still holds the client's socket.
 func (s *session) clientIsGone(since time.Time) bool {
-	conn := s.client.Conn
+	conn := s.socket
 	polled := []unix.PollFd{{Events: unix.POLLIN}}
 	if raw, err := conn.(syscall.Conn).SyscallConn(); err == nil {
 		_ = raw.Control(func(fd uintptr) {

@@ -80,7 +80,7 @@ func TestAClientThatLeavesBeforeTheDialFreesItsSlot(t *testing.T) {
 				r := newRig(t, allow("a.ok.test"), oneSlot, func(r *rig) {
 					switch stage {
 					case "policy":
-						r.decide = func(ctx context.Context, _ string, _ int) error { return hang(ctx) }
+						r.decide = func(ctx context.Context, _ Attempt) error { return hang(ctx) }
 						want = "{a.ok.test 80 false --policy had not allowed a.ok.test:80 when the program closed"
 					case "lookup":
 						r.network.lookup = func(ctx context.Context, _, _ string) ([]netip.Addr, error) {

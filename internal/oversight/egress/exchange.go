@@ -18,7 +18,8 @@ type exchange struct {
 	request    *http.Request // as the client sent it, with the Host to send on
 	server     *link
 	toProxy    bool // the server is the upstream proxy, which reads our credentials
-	unrecorded bool // the attempt is yet to be recorded, as it is not inside a tunnel
+	unrecorded bool // the attempt is yet to be recorded, as it is not inside a tunnel that was
+	isVerified bool // the server has proved its name, over TLS of ours
 }
 
 // run returns nil if the client's connection can take another request.
@@ -33,6 +34,9 @@ func (e *exchange) run() error {
 		sent <- err
 	}()
 	response, err := e.awaitResponse(outgoing)
+	if err == nil && e.scrubs() {
+		err = e.scrubBody(response)
+	}
 	if err == nil && e.unrecorded {
 		e.recordAllowed(e.to)
 	}
@@ -41,7 +45,7 @@ func (e *exchange) run() error {
 		err = failure(e.to, err)
 	case response.StatusCode == http.StatusSwitchingProtocols:
 		if <-sent == nil && e.reply(response) == nil {
-			splice(e.client, e.server)
+			splice(e.client, e.server, e.copyFrames)
 		}
 		return io.EOF
 	default:
@@ -54,6 +58,13 @@ func (e *exchange) run() error {
 		return badRequest(e.to, "%v", sendErr)
 	}
 	return cmp.Or(err, sendErr)
+}
+
+func (e *exchange) copyFrames(to io.Writer, from io.Reader) error {
+	if e.scrubs() {
+		return scrubFrames(to, from, e.forms)
+	}
+	return copyAll(to, from)
 }
 
 // outgoing returns the request as the server is to see it.
@@ -70,9 +81,13 @@ func (e *exchange) outgoing() *http.Request {
 	if wantsWebSocket(in) {
 		upgradeToWebSocket(out.Header)
 	}
+	if e.scrubs() {
+		askForReadableReply(out)
+		e.swapSecrets(out.Header)
+	}
 	out.URL = &url.URL{Path: in.URL.Path, RawQuery: in.URL.RawQuery, ForceQuery: in.URL.ForceQuery}
 	// Opaque keeps the client's spelling, which a signature may cover. If it starts with //, it is a whole URL.
-	path := cmp.Or(in.URL.RawPath, in.URL.EscapedPath(), "/")
+	path := writtenPath(in.URL)
 	if e.toProxy {
 		out.URL.Scheme, out.URL.Opaque = "http", "//"+in.Host+path
 		out.Header.Del("Max-Forwards")
@@ -131,6 +146,9 @@ func (e *exchange) finish(response *http.Response) error {
 }
 
 func (e *exchange) reply(response *http.Response) error {
+	if e.scrubs() {
+		e.scrubHead(response)
+	}
 	response.ProtoMajor, response.ProtoMinor, response.Status = 1, 1, printable(response.Status, 1024)
 	dropHopByHop(response.Header)
 	if response.StatusCode < http.StatusOK {

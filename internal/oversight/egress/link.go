@@ -50,18 +50,24 @@ func (l *link) expect(within time.Duration) {
 	_ = l.SetReadDeadline(deadline)
 }
 
+func copyAll(to io.Writer, from io.Reader) error {
+	_, err := io.Copy(to, from)
+	return err
+}
+
 // splice copies each link to the other, passing on a half close, until both have ended or one fails.
-func splice(a, b *link) {
-	pump := func(to, from *link) {
-		if _, err := io.Copy(to, from); err != nil {
+// copyBack is for the server's side.
+func splice(client, server *link, copyBack func(io.Writer, io.Reader) error) {
+	pump := func(to, from *link, copyOn func(io.Writer, io.Reader) error) {
+		if copyOn(to, from) != nil {
 			to.expect(linger)
 		}
 		_ = to.CloseWrite()
 	}
-	a.expect(0)
-	b.expect(0)
+	client.expect(0)
+	server.expect(0)
 	var other sync.WaitGroup
-	other.Go(func() { pump(a, b) })
-	pump(b, a)
+	other.Go(func() { pump(client, server, copyBack) })
+	pump(server, client, copyAll)
 	other.Wait()
 }

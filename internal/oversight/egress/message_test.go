@@ -212,7 +212,7 @@ func FuzzRequest(f *testing.F) {
 		}
 		request.Host = "a.ok.test"
 		var sent bytes.Buffer
-		out := (&exchange{request: request}).outgoing()
+		out := (&exchange{session: &session{}, request: request}).outgoing()
 		if send(&sent, out.Write, &out.Body, &request.Trailer) != nil {
 			return
 		}

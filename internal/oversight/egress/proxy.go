@@ -15,7 +15,8 @@ import (
 // Proxy serves one jail.
 type Proxy struct {
 	rules   *Rules
-	decide  func(ctx context.Context, host string, port int) error
+	decide  Decider
+	forms   []form // of the secrets
 	network network
 	limits  limits
 	log     attemptLog
@@ -41,9 +42,8 @@ type limits struct {
 }
 
 // Serve runs the proxy on a listening socket, which it owns from now on, even if it fails.
-// decide, unless nil, is asked about each host and port that the rules allow, before any look-up.
-// It is called concurrently and must heed its context. An error refuses, and the program sees its text.
-func (r *Rules) Serve(listener *os.File, decide func(context.Context, string, int) error) (*Proxy, error) {
+// decide may be nil.
+func (r *Rules) Serve(listener *os.File, decide Decider) (*Proxy, error) {
 	p := r.newProxy(decide)
 	if err := p.start(listener); err != nil {
 		return nil, fmt.Errorf("start the egress proxy: %w", err)
@@ -51,10 +51,11 @@ func (r *Rules) Serve(listener *os.File, decide func(context.Context, string, in
 	return p, nil
 }
 
-func (r *Rules) newProxy(decide func(context.Context, string, int) error) *Proxy {
+func (r *Rules) newProxy(decide Decider) *Proxy {
 	return &Proxy{
 		rules:   r,
 		decide:  decide,
+		forms:   formsOf(r.secrets),
 		network: network{net.DefaultResolver.LookupNetIP, new(net.Dialer).DialContext, sync.OnceValue(ownAddresses)},
 		limits: limits{
 			connections: 256, head: 30 * time.Second, connect: 30 * time.Second,

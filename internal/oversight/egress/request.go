@@ -15,13 +15,16 @@ func (s *session) servePlain(request *http.Request) error {
 	if err == nil {
 		err = settleHost(request, to)
 	}
+	if err == nil && s.rules.Inspects(to.host, to.port) {
+		err = s.inspect(request, to, false)
+	}
 	if err != nil {
 		return err
 	}
 	if s.rules.upstream != nil && strings.EqualFold(request.Method, http.MethodTrace) {
 		return refusal(to, "TRACE to %s is refused, since it would echo the credentials of --upstream-proxy", to)
 	}
-	r, err := s.admit(s.ctx, to)
+	r, err := s.admit(s.ctx, to, s.asked)
 	if err != nil {
 		return err
 	}
@@ -105,7 +108,7 @@ func (s *session) targetOf(u *url.URL) (target, error) {
 func (s *session) needsTunnel(to target) error {
 	stopped := badRequest(to, "https://%s was requested without TLS, as BusyBox's wget does through a proxy, "+
 		"and gojail does not add it: use a client that sends CONNECT, such as curl, GNU wget or Python", to)
-	if !s.rules.allows(to) {
+	if !s.rules.allows(to) && !s.rules.isNarrowed(to.host) {
 		stopped.reason += ", and allow the host with " + allowFlag(to)
 	}
 	return stopped

@@ -126,7 +126,12 @@ func (r *rig) happened() string {
 
 func (r *rig) attempts() string {
 	attempts, _ := r.Take()
-	return fmt.Sprint(attempts)
+	var texts []string
+	for _, a := range attempts {
+		inspected := strings.TrimRight(" "+a.Method+" "+a.Path+" "+a.Secret, " ")
+		texts = append(texts, fmt.Sprintf("{%s %d %t %s%s}", a.Host, a.Port, a.Allowed, a.Reason, inspected))
+	}
+	return fmt.Sprint(texts)
 }
 
 type client struct {

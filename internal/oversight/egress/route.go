@@ -24,12 +24,12 @@ type route struct {
 }
 
 // admit decides an attempt. The order matters: even a look-up would carry a refused name out.
-func (p *Proxy) admit(ctx context.Context, to target) (route, error) {
+func (p *Proxy) admit(ctx context.Context, to target, asked inspection) (route, error) {
 	if !p.rules.allows(to) {
-		return route{}, refusal(to, "%s is not allowed: allow it with %s", to, allowFlag(to))
+		return route{}, p.rules.notAllowed(to)
 	}
 	if p.decide != nil {
-		err := p.decide(ctx, to.host, to.port)
+		err := p.decide(ctx, Attempt{Host: to.host, Port: to.port, Method: asked.method, Path: asked.path})
 		if err != nil && ctx.Err() != nil {
 			return route{}, refusal(to, "--policy had not allowed %s when %s", to, whyEnded(ctx))
 		} else if err != nil {
@@ -46,7 +46,9 @@ func (p *Proxy) admit(ctx context.Context, to target) (route, error) {
 	var usable, banned []netip.Addr
 	for _, address := range found {
 		address = address.Unmap()
-		listed := p.rules.allows(target{address.String(), to.port})
+		// An address with URL rules is not open to other names, whose requests those would miss.
+		listed := address.String() == to.host ||
+			p.rules.allows(target{address.String(), to.port}) && !p.rules.isNarrowed(address.String())
 		if listed || isPublic(address) && !slices.Contains(p.network.own(), address) {
 			usable = append(usable, address)
 		} else {
@@ -62,6 +64,14 @@ func (p *Proxy) admit(ctx context.Context, to target) (route, error) {
 		return route{target: to}, nil
 	}
 	return route{to, usable}, nil
+}
+
+func (r *Rules) notAllowed(to target) *stop {
+	if r.isNarrowed(to.host) {
+		return refusal(to, "%s is not allowed, since that host gets only what --allow-url names: allow it with %s",
+			to, urlFlag(to, "", "/*"))
+	}
+	return refusal(to, "%s is not allowed: allow it with %s", to, allowFlag(to))
 }
 
 func (p *Proxy) resolve(ctx context.Context, host string) ([]netip.Addr, error) {

@@ -21,12 +21,21 @@ import (
 // Port is where the proxy listens on the jail's 127.0.0.1: above the ephemeral range, and no service's habit.
 const Port = 61080
 
+// Where a jail finds the Authority: alone, and after the authorities that it would trust anyway.
+const (
+	TrustDir      = "/etc/gojail-tls"
+	AuthorityFile = TrustDir + "/authority.pem"
+	BundleFile    = TrustDir + "/bundle.pem"
+)
+
 // Config is the network flags as the user wrote them.
 type Config struct {
 	Allow    []string // --allow-host HOST[:PORT]
 	Pins     []string // --add-host NAME:IP
 	Upstream string   // --upstream-proxy URL
 	AllowECH bool     // --allow-ech
+	URLs     []string // --allow-url
+	Secrets  []Secret // --secret
 }
 
 // Rules is a valid Config. It never changes, so any number of jails may share it.
@@ -35,11 +44,44 @@ type Rules struct {
 	pins     map[string][]netip.Addr
 	upstream *endpoint.Endpoint
 	allowECH bool
+
+	urls      []urlRule
+	secrets   []secret   // whose hosts are in allow too
+	authority *authority // nil if nothing is decrypted
 }
 
 type rule struct {
 	target
 	wildcard bool // for the names below the host, and not the host itself
+}
+
+func (r rule) names(host string) bool {
+	if r.wildcard {
+		return strings.HasSuffix(host, "."+r.host)
+	}
+	return host == r.host
+}
+
+func (r rule) matches(t target) bool {
+	return (t.port == r.port || r.port == 0 && isWebPort(t.port)) && r.names(t.host)
+}
+
+func anyMatches(rules []rule, t target) bool {
+	return slices.ContainsFunc(rules, func(r rule) bool { return r.matches(t) })
+}
+
+// spell writes rules as --allow-host takes them.
+func spell(rules []rule) (texts []string) {
+	for _, r := range rules {
+		text := r.String()
+		if r.wildcard {
+			text = "*." + text
+		}
+		if !slices.Contains(texts, text) {
+			texts = append(texts, text)
+		}
+	}
+	return texts
 }
 
 // Parse checks a Config without touching the network. Its errors never quote credentials.
@@ -69,7 +111,64 @@ func Parse(config Config) (*Rules, error) {
 		}
 		rules.upstream = upstream
 	}
-	return rules, nil
+	return rules, rules.addDecrypted(config)
+}
+
+func (r *Rules) addDecrypted(config Config) (err error) {
+	for _, given := range config.Secrets {
+		if err := r.addSecret(given); err != nil {
+			return err
+		}
+	}
+	for _, text := range config.URLs {
+		if name := r.SecretIn(text); name != "" {
+			return fmt.Errorf("--allow-url holds the value of the secret %s, which goes only in headers: leave it out", name)
+		}
+		u, err := parseURLRule(strings.TrimSpace(text))
+		if err != nil {
+			return fmt.Errorf("--allow-url %.200q: %w", withoutCredentials(text), err)
+		}
+		r.urls = append(r.urls, u)
+	}
+	if hosts := r.decrypted(); hosts != nil {
+		r.authority, err = newAuthority(hosts)
+	}
+	return err
+}
+
+// parseDecrypted reads the host of a secret or a URL rule.
+func parseDecrypted(text string) (rule, error) {
+	host, err := parseRule(text)
+	if err == nil && host.wildcard && isSharedDomain(host.host) {
+		err = fmt.Errorf("the names below %s have many owners: give a whole host, or a domain such as *.example.org", host.host)
+	}
+	return host, err
+}
+
+func (r *Rules) decrypted() (hosts []rule) {
+	for _, s := range r.secrets {
+		hosts = append(hosts, s.hosts...)
+	}
+	for _, u := range r.urls {
+		hosts = append(hosts, u.host)
+	}
+	return hosts
+}
+
+// Decrypted lists the hosts that secrets and URL rules open, as --allow-host would name them.
+func (r *Rules) Decrypted() []string { return spell(r.decrypted()) }
+
+// Inspects reports whether the proxy reads the requests to a host, even in TLS.
+func (r *Rules) Inspects(host string, port int) bool {
+	return r.isNarrowed(host) || slices.ContainsFunc(r.secrets, func(s secret) bool { return anyMatches(s.hosts, target{host, port}) })
+}
+
+// Authority returns the certificate that a jail must trust, in PEM, or "" if nothing is decrypted.
+func (r *Rules) Authority() string {
+	if r.authority == nil {
+		return ""
+	}
+	return r.authority.inPEM()
 }
 
 func parseRule(text string) (rule, error) {
@@ -111,16 +210,12 @@ func withoutCredentials(text string) string {
 	return text
 }
 
+// allows reports whether any request may go to a target.
 func (r *Rules) allows(t target) bool {
-	return slices.ContainsFunc(r.allow, func(allowed rule) bool {
-		if t.port != allowed.port && (allowed.port != 0 || !isWebPort(t.port)) {
-			return false
-		}
-		if allowed.wildcard {
-			return strings.HasSuffix(t.host, "."+allowed.host)
-		}
-		return t.host == allowed.host
-	})
+	if r.isNarrowed(t.host) {
+		return slices.ContainsFunc(r.urls, func(u urlRule) bool { return u.host.matches(t) })
+	}
+	return anyMatches(r.allow, t)
 }
 
 func isWebPort(port int) bool { return port == 80 || port == 443 }
@@ -135,13 +230,25 @@ func allowFlag(t target) string {
 
 // Env returns the variables, as NAME=VALUE, that lead a jailed program to the proxy.
 // The jail's loopback stays direct, as do its own names.
-func (*Rules) Env(ownNames ...string) []string {
+func (r *Rules) Env(ownNames ...string) []string {
 	proxy := "http://127.0.0.1:" + strconv.Itoa(Port)
 	direct := strings.Join(append([]string{"localhost,127.0.0.1,::1,0.0.0.0,127.0.0.0/8"}, ownNames...), ",")
-	return []string{
+	env := []string{
 		"HTTP_PROXY=" + proxy, "http_proxy=" + proxy,
 		"HTTPS_PROXY=" + proxy, "https_proxy=" + proxy,
 		"NO_PROXY=" + direct, "no_proxy=" + direct,
 		"NODE_USE_ENV_PROXY=1",
 	}
+	if r.authority == nil {
+		return env
+	}
+	env = append(env, "NODE_EXTRA_CA_CERTS="+AuthorityFile)
+	for _, name := range [...]string{"SSL_CERT_FILE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "REQUESTS_CA_BUNDLE", "PIP_CERT",
+		"CARGO_HTTP_CAINFO", "AWS_CA_BUNDLE", "DENO_CERT"} {
+		env = append(env, name+"="+BundleFile)
+	}
+	for _, s := range r.secrets {
+		env = append(env, s.name+"="+s.placeholder)
+	}
+	return env
 }

@@ -96,7 +96,7 @@ func admitted(config Config, addresses ...string) string {
 			return found, nil
 		},
 	}
-	r, err := p.admit(context.Background(), target{config.Allow[0], 443})
+	r, err := p.admit(context.Background(), target{config.Allow[0], 443}, inspection{})
 	if err != nil {
 		return err.Error()
 	}
@@ -128,8 +128,8 @@ func TestTheJailsOwnNameStaysDirect(t *testing.T) {
 
 func TestARefusedNameIsNeverLookedUp(t *testing.T) {
 	r := newRig(t, Config{Allow: []string{"*.ok.test"}, Pins: []string{"pinned.test:10.0.0.1"}}, func(r *rig) {
-		r.decide = func(_ context.Context, host string, port int) error {
-			return errors.New("no\r\nto " + target{host, port}.String())
+		r.decide = func(_ context.Context, a Attempt) error {
+			return errors.New("no\r\nto " + target{a.Host, a.Port}.String())
 		}
 	})
 	has(t, r.open().ask(connect("pinned.test:443")), "403 ", "--allow-host pinned.test\n")

@@ -21,24 +21,30 @@ type session struct {
 	ctx    context.Context // ends with the proxy, or when the session falls idle or is abandoned
 	idle   *time.Timer
 	busy   atomic.Bool // something was passed on since the last patrol
-	client *link
+	socket net.Conn
+	client *link      // the socket, or the TLS in it
+	asked  inspection // of the request that is being served
 }
 
 func (p *Proxy) serve(ctx context.Context, conn net.Conn) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	s := &session{Proxy: p, ctx: ctx, idle: time.AfterFunc(p.limits.idle, func() { cancel(nil) })}
+	s := &session{Proxy: p, ctx: ctx, socket: conn, idle: time.AfterFunc(p.limits.idle, func() { cancel(nil) })}
 	defer s.idle.Stop()
-	s.client = s.link(conn)
-	defer s.client.Close()
+	plain := s.link(conn)
+	s.client = plain
+	defer plain.Close()
 	p.running.Go(func() { s.endIfAbandoned(cancel) })
 
 	if stopped, ok := errors.AsType[*stop](s.serveRequests()); ok {
 		s.report(stopped)
 	}
 	// Closing with input unread would reset the connection, and could lose the answer.
-	_ = s.client.CloseWrite()
-	s.client.expect(linger)
+	if s.client != plain {
+		_ = s.client.CloseWrite()
+	}
+	_ = plain.CloseWrite()
+	plain.expect(linger)
 	_, _ = io.Copy(io.Discard, conn)
 }
 
@@ -61,6 +67,7 @@ func (s *session) serveRequests() error {
 }
 
 func (s *session) nextRequest() (*http.Request, error) {
+	s.asked = inspection{}
 	s.client.expect(s.limits.head)
 	defer s.client.expect(0)
 	return s.client.readRequest()
@@ -96,7 +103,7 @@ func (s *session) report(stopped *stop) {
 	if stopped.allowed && s.ctx.Err() != nil {
 		reason = stopped.to.String() + " had not answered when " + whyEnded(s.ctx)
 	}
-	s.log.add(Attempt{printable(stopped.to.host, maxName), stopped.to.port, stopped.allowed, reason})
+	s.record(stopped.to, stopped.allowed, reason)
 	// Only now is the program told, so that a step which then ends has the attempt in its own result.
 	if stopped.status == statusAlert {
 		const fatal, accessDenied = 2, 49
@@ -122,19 +129,8 @@ func whyEnded(ctx context.Context) string {
 	return "the run ended or the connection fell idle"
 }
 
-func (s *session) recordAllowed(to target) {
-	s.log.add(Attempt{Host: to.host, Port: to.port, Allowed: true})
-}
+func (s *session) recordAllowed(to target) { s.record(to, true, s.asked.advice) }
 
-// printable makes untrusted text fit for a status line, a log or a terminal.
-func printable(text string, limit int) string {
-	if len(text) > limit {
-		text = text[:limit] + "..."
-	}
-	return strings.Map(func(r rune) rune {
-		if r < ' ' || r > '~' {
-			return '?'
-		}
-		return r
-	}, text)
+func (s *session) record(to target, allowed bool, reason string) {
+	s.log.add(Attempt{to.host, to.port, allowed, reason, s.asked.method, s.asked.path, s.asked.secrets}.Short())
 }

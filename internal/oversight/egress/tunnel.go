@@ -20,7 +20,10 @@ func (s *session) tunnel(request *http.Request) error {
 	if to.port == 0 || request.ContentLength != 0 {
 		return badRequest(to, "CONNECT takes HOST:PORT and no body")
 	}
-	r, err := s.admit(s.ctx, to)
+	if s.rules.Inspects(to.host, to.port) {
+		return s.tunnelInspected(to)
+	}
+	r, err := s.admit(s.ctx, to, inspection{})
 	if err != nil {
 		return err
 	}
@@ -30,30 +33,43 @@ func (s *session) tunnel(request *http.Request) error {
 	}
 	defer server.Close()
 	s.recordAllowed(to)
-	if _, err := io.WriteString(s.client, "HTTP/1.1 200 Connection established\r\n\r\n"); err != nil {
-		return err
-	}
-	s.client.expect(s.limits.head)
-	first, err := s.client.in.Peek(1)
+	isTLS, err := s.openTunnel(to)
 	switch {
-	case errors.Is(err, os.ErrDeadlineExceeded):
-		reason := "the tunnel to " + to.String() + " stayed silent: only TLS and HTTP/1 are carried"
-		return &stop{to: to, allowed: true, reason: reason}
 	case err != nil:
 		return err
-	case first[0] == recordHandshake:
+	case isTLS:
 		return s.tunnelTLS(to, server)
 	}
 	return s.tunnelHTTP(r, server)
 }
 
+// openTunnel answers CONNECT, and waits for the first byte.
+func (s *session) openTunnel(to target) (isTLS bool, _ error) {
+	if _, err := io.WriteString(s.client, "HTTP/1.1 200 Connection established\r\n\r\n"); err != nil {
+		return false, err
+	}
+	s.client.expect(s.limits.head)
+	first, err := s.client.in.Peek(1)
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		reason := "the tunnel to " + to.String() + " stayed silent: only TLS and HTTP/1 are carried"
+		return false, &stop{to: to, allowed: true, reason: reason}
+	}
+	return err == nil && first[0] == recordHandshake, err
+}
+
+func (s *session) nextTunnelled(to target) (*http.Request, error) {
+	request, err := s.nextRequest()
+	if errors.As(err, new(malformed)) {
+		return nil, badRequest(to, "the tunnel to %s carries only TLS and HTTP/1, and got %v", to, err)
+	}
+	return request, err
+}
+
 // tunnelHTTP serves the requests in a tunnel. The first takes the connection that the tunnel began with.
 func (s *session) tunnelHTTP(r route, server *link) error {
 	for ; ; server = nil {
-		request, err := s.nextRequest()
-		if errors.As(err, new(malformed)) {
-			return badRequest(r.target, "the tunnel to %s carries only TLS and HTTP/1, and got %v", r.target, err)
-		} else if err != nil {
+		request, err := s.nextTunnelled(r.target)
+		if err != nil {
 			return err
 		}
 		if err := s.serveTunnelled(request, r, server); err != nil {
@@ -85,7 +101,7 @@ func (s *session) tunnelTLS(to target, server *link) error {
 			return io.EOF
 		}
 		if !asksForRetry(hello) {
-			splice(s.client, server)
+			splice(s.client, server, copyAll)
 			return nil
 		}
 	}

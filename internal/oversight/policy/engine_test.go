@@ -123,7 +123,8 @@ func TestInputHasEveryFieldAndNoNull(t *testing.T) {
 			CurrentDeniedConnections: 4}})
 	want := `{"action":"run","labels":{},"command":[],"code":"","language":"","stage":"",` +
 		`"workdir":"","session":"","fork":"","background":false,"files":[],"fetch":[],"diff":false,"ports":[],` +
-		`"limits":{"memory_bytes":0,"pids":0,"cpus":0,"cpu_time_ms":0,"timeout_ms":0},"volumes":[],"allow_hosts":[],"host":"","port":0,` +
+		`"limits":{"memory_bytes":0,"pids":0,"cpus":0,"cpu_time_ms":0,"timeout_ms":0},"volumes":[],"allow_hosts":[],` +
+		`"allow_urls":[],"secrets":[],"host":"","port":0,"method":"","path":"",` +
 		`"history":{"runs":[{"time":"0001-01-01T00:00:00Z","status":"denied","labels":{},` +
 		`"denied_connections":2,"count":3}],` +
 		`"current_denied_connections":4,"denied_runs":3,"denied_connections":6,"denials":9},"user":"u","uid":1000}`

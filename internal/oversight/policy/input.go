@@ -37,8 +37,12 @@ type Input struct {
 	Limits     Limits            `json:"limits"`
 	Volumes    []Volume          `json:"volumes"`
 	AllowHosts []string          `json:"allow_hosts"`
+	AllowURLs  []string          `json:"allow_urls"`
+	Secrets    []Secret          `json:"secrets"`
 	Host       string            `json:"host"` // for "connect"
 	Port       int               `json:"port"`
+	Method     string            `json:"method"` // for "connect" to a host with a secret or a URL rule
+	Path       string            `json:"path"`
 	History    History           `json:"history"`
 }
 
@@ -78,6 +82,12 @@ type History struct {
 	CurrentDeniedConnections int `json:"current_denied_connections"`
 }
 
+// Secret is one that the jail can use.
+type Secret struct {
+	Name  string   `json:"name"`
+	Hosts []string `json:"hosts"`
+}
+
 // PastRun is a run that has ended or was denied, or Count of them that are alike.
 type PastRun struct {
 	Time              time.Time         `json:"time"`
@@ -92,6 +102,7 @@ func (in Input) MarshalJSON() ([]byte, error) {
 	type fields Input
 	in.Labels = objectOf(in.Labels)
 	in.Command, in.Volumes, in.AllowHosts = arrayOf(in.Command), arrayOf(in.Volumes), arrayOf(in.AllowHosts)
+	in.AllowURLs, in.Secrets = arrayOf(in.AllowURLs), arrayOf(in.Secrets)
 	in.Files, in.Fetch, in.Ports = arrayOf(in.Files), arrayOf(in.Fetch), arrayOf(in.Ports)
 	return json.Marshal(struct {
 		fields

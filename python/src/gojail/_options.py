@@ -70,6 +70,8 @@ class Flags(_Shared, total=False):
     output: str | PathLike[str] | None
     user: str | int | None
     allow_host: str | Sequence[str] | None
+    allow_url: str | Sequence[str] | None
+    secret: str | Sequence[str] | None
     add_host: str | Sequence[str] | None
     publish: int | str | Sequence[int | str] | None
     allow_ech: bool

@@ -59,6 +59,9 @@ class Connection:
     port: int = 0
     allowed: bool = False
     reason: str = ""
+    method: str = ""  # these three are for a host with a secret or a URL rule
+    path: str = ""
+    secret: str = ""  # the names of those that were sent, with commas between them
 
 
 @dataclass(frozen=True, repr=False)
