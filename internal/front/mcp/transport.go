@@ -50,6 +50,12 @@ type pendingCall struct {
 	stateless bool // of revision 2026-07-28 or later, which gives a canceled call no reply
 }
 
+func (c pendingCall) release() {
+	if c.tally != nil {
+		c.tally.remove(c.size)
+	}
+}
+
 func newTransport(input io.Reader, output io.Writer) *transport {
 	return &transport{
 		input: bufio.NewReaderSize(input, 64<<10), output: output,
@@ -184,33 +190,31 @@ func (t *transport) markCanceled(id jsonrpc.ID) (isNews bool) {
 
 // Write queues a message of the SDK's.
 func (t *transport) Write(_ context.Context, message jsonrpc.Message) error {
+	var call pendingCall
 	if reply, ok := message.(*jsonrpc.Response); ok {
 		t.mutex.Lock()
-		call, ok := t.pending[reply.ID]
+		call = t.pending[reply.ID]
 		delete(t.pending, reply.ID)
 		t.mutex.Unlock()
-		if ok {
-			defer call.tally.remove(call.size)
-		}
-		if call.canceled && call.stateless {
-			return nil
-		}
 	}
 	text, err := jsonrpc.EncodeMessage(message)
-	if err == nil {
-		t.send(text)
+	if err != nil || call.canceled && call.stateless {
+		call.release()
+		return err
 	}
-	return err
+	t.send(text, call)
+	return nil
 }
 
 func (t *transport) refuse(reply any) {
 	text, _ := json.Marshal(reply) // it holds only strings and numbers
-	t.send(text)
+	t.send(text, pendingCall{})
 }
 
-func (t *transport) send(text []byte) {
+func (t *transport) send(text []byte, answered pendingCall) {
 	text = append(text, '\n')
-	t.unread.add(len(text))
+	t.unread.add(len(text)) // first, so that endInput always finds the call in one tally
+	answered.release()      // before the reply, upon which a client may send another call at once
 	t.outbox <- text
 }
 
