@@ -18,6 +18,18 @@ const killSelf = "\nimport os; os.kill(os.getpid(), 9)"
 
 func TestWhatASnippetPrintedOutlastsAKill(t *testing.T) {
 	const flood = "import time\nfor i in range(50000): print(i)\n"
+	const threadPrintsDuringAFlush = `
+import sys, threading
+out = sys.stdout.buffer
+def flush():
+    del out.flush
+    out.flush()
+    t = threading.Timer(0, print, ["late"]); t.start(); t.join()
+threading.Timer(9, int).start()
+` + flood + `
+out.flush = flush
+time.sleep(0.5)
+if out.flush is flush: flush()`
 	var numbers strings.Builder
 	for i := range 50000 {
 		fmt.Fprintln(&numbers, i)
@@ -29,6 +41,7 @@ func TestWhatASnippetPrintedOutlastsAKill(t *testing.T) {
 				"print(1); print(2, end='')":                    "1\n2",
 				"import sys; sys.stdout.buffer.write(b'raw')":   "raw",
 				"for i in range(1000): print(i)":                numbers.String()[:strings.Index(numbers.String(), "\n1000\n")+1],
+				threadPrintsDuringAFlush:                        numbers.String() + "late\n",
 				flood + "time.sleep(0.5)":                       numbers.String(),
 				flood + "time.sleep(0.5); print('end', end='')": numbers.String() + "end",
 				"import threading, time\ndef f():\n    for i in range(50000): print(i)\n    time.sleep(0.5)\nt = threading.Thread(target=f); t.start(); t.join()": numbers.String(),

@@ -52,6 +52,7 @@ def configure() -> bool:
     is_alone = not (forks or _thread._count())
     try:
         stdout.reconfigure(write_through=is_alone and not is_bursting, line_buffering=not (is_alone or is_bursting))
+        stdout.flush()  # What another thread printed while reconfigure was flushing.
     except RuntimeError:
         return False
     except (OSError, ValueError):  # The snippet hears of a closed stream when it writes.
