@@ -227,7 +227,10 @@ func TestRealClientsUseASecret(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			testenv.Program(t, c.tool)
+			program := testenv.Program(t, c.tool)
+			if name == "fetch" && exec.Command(program, "--use-env-proxy", "-e", "0").Run() != nil {
+				testenv.Missing(t, "Node 24, whose fetch honours a proxy")
+			}
 			spec, host := privateSite(t, privateRegistries(t))
 			spec.Command, spec.Tools, spec.Limits.Memory = shell(c.script), []string{c.tool}, 1<<30
 			spec.Network.AllowURLs = []string{"GET,POST https://" + host + "/*"}
