@@ -33,7 +33,8 @@ func (s *Spec) internal() plan.Spec {
 		Tmpfs:     each(s.Tmpfs, func(t Tmpfs) plan.Tmpfs { return plan.Tmpfs(t) }),
 		Ports:     each(s.Ports, func(p Port) plan.Port { return plan.Port(p) }),
 		OutputDir: s.OutputDir, LeaveFiles: s.LeaveFiles, Network: s.Network.internal(), Seccomp: plan.Seccomp(s.Seccomp),
-		RootFS: s.RootFS, Image: s.Image, Isolation: s.Isolation, Audit: s.Audit, Policy: s.Policy,
+		RootFS: s.RootFS, Image: s.Image, Isolation: s.Isolation, Kernel: s.Kernel, Accel: s.Accel,
+		Audit: s.Audit, Policy: s.Policy,
 		CgroupParent: s.CgroupParent, RequireCgroups: s.RequireCgroups, Executable: s.Executable,
 	}
 }

@@ -111,8 +111,12 @@ type Spec struct {
 	// Image is the same for an image in the local store. Neither is ever altered.
 	RootFS, Image string
 
-	// Isolation is "namespaces" (the default) or "gvisor".
+	// Isolation is "namespaces" (the default), "gvisor" or "microvm".
 	Isolation string
+
+	// Kernel is the file that a microVM boots: by default the newest in /boot. Its modules are
+	// in ../lib/modules. Accel is "kvm" (the default), or "tcg" for emulation, which is slow and no boundary.
+	Kernel, Accel string
 
 	// Audit is the file that gets a record of each run, or DefaultAudit. Empty is none.
 	Audit string

@@ -93,7 +93,7 @@ func (p *Planner) CacheOf(language *snippet.Language) *ToolCache {
 		CgroupParent: s.CgroupParent, RequireCgroups: s.RequireCgroups, Executable: s.Executable,
 	}
 	if p.Tree != "" { // whose compiler is no more trusted than the rest of it
-		builder.Isolation = s.Isolation
+		builder.Isolation, builder.Kernel, builder.Accel = s.Isolation, s.Kernel, s.Accel
 	}
 	return &ToolCache{cache, kind + "-" + strconv.FormatUint(sum.Sum64(), 16), builder}
 }

@@ -27,7 +27,7 @@ type (
 		Network                                 Network
 		Ports                                   []Port
 		Seccomp                                 Seccomp
-		RootFS, Image, Isolation                string
+		RootFS, Image, Isolation, Kernel, Accel string
 		Audit, Policy, CgroupParent, Executable string
 	}
 	// A Job is one run under a Spec.

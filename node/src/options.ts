@@ -109,6 +109,8 @@ export interface Flags extends Shared {
   rootfs?: string;
   image?: string;
   isolation?: string;
+  kernel?: string;
+  accel?: string;
   cgroupParent?: string;
   requireCgroups?: boolean;
   config?: string;

@@ -25,6 +25,7 @@ type Jail struct {
 	audit, policy, name                             string
 	labels                                          []string
 	cgroupParent, rootFS, image, isolation, python  string
+	kernel, accel                                   string
 	docker                                          docker
 	preload, tools, ulimits                         []string
 	preset                                          string
@@ -79,7 +80,9 @@ func AddJail(f *pflag.FlagSet) *Jail {
 
 	f.StringVar(&o.rootFS, "rootfs", "", "use the tree in `DIR` as the root, read-only")
 	f.StringVar(&o.image, "image", "", "use the stored image `REF` as the root")
-	f.StringVar(&o.isolation, "isolation", "", "`KIND` of isolation: namespaces (default) or gvisor")
+	f.StringVar(&o.isolation, "isolation", "", "`KIND` of isolation: namespaces (default), gvisor or microvm")
+	f.StringVar(&o.kernel, "kernel", "", "boot a microVM from `FILE` (default the newest in /boot)")
+	f.StringVar(&o.accel, "accel", "", "`HOW` a microVM runs: kvm (default) or tcg")
 	f.StringVar(&o.cgroupParent, "cgroup-parent", "", "put the jail's cgroup under `CGROUP`")
 	f.BoolVar(&o.requireCgroups, "require-cgroups", false, "refuse to run where a limit has no cgroup")
 	f.StringVar(&o.config, "config", "", "read flags from the TOML `FILE`; those given here win")

@@ -42,14 +42,14 @@ func TestEachFlagReachesTheSpec(t *testing.T) {
 			UpstreamProxy: "http://p.test", AllowECH: true,
 		},
 		Seccomp: jail.Seccomp{Allow: []string{"ptrace", "kcmp"}, Profile: []byte("{}"), TraceDenied: true},
-		RootFS:  "r", Image: "i", Isolation: "gvisor", Audit: "log", Policy: "p.rego", Labels: map[string]string{"k": "v=w", "name": "n"},
+		RootFS:  "r", Image: "i", Isolation: "gvisor", Kernel: "k", Accel: "tcg", Audit: "log", Policy: "p.rego", Labels: map[string]string{"k": "v=w", "name": "n"},
 		CgroupParent: "/c", RequireCgroups: true,
 		Tools: []string{"go", "node", "/opt/x"}, Preset: "build", Stack: jail.Ulimit{Soft: 64 << 20, Hard: -1},
 	}, strings.Fields(`--python python3.13 --preload a,b --preload c -e A=b,c -e MINE -e GOJAIL_UNSET --env-file env -w /w -u 1:2
 		-m 0.5g --pids-limit 9 --cpus 1.5 --cpu-time 2 --timeout 500ms --max-output 2k -v a,b:/b:cow --tmpfs /t:rw,exec,size=1M --tmpfs /u --output o
 		--allow-host a.test,b.test:8 --add-host a.test:::1 --upstream-proxy http://p.test --allow-syscall ptrace,kcmp --seccomp profile --trace-denied
 		--tool go,node --tool /opt/x --preset Build --ulimit stack=1m --ulimit stack=64m:unlimited
-		--allow-ech --rootfs r --image i --isolation gVisor --audit log --policy p.rego --label k=v=w --name n --cgroup-parent /c --require-cgroups`)...)
+		--allow-ech --rootfs r --image i --isolation gVisor --kernel k --accel TCG --audit log --policy p.rego --label k=v=w --name n --cgroup-parent /c --require-cgroups`)...)
 }
 
 func TestSpecialValues(t *testing.T) {

@@ -26,7 +26,7 @@ func (o *Jail) Spec() (spec jail.Spec, err error) {
 		return volume.Mode == jail.CopyOnWrite
 	}
 	if len(o.allowHosts)+len(o.allowURLs)+len(o.secrets)+len(o.addHosts) > 0 || o.upstreamProxy != "" || o.policy != "" ||
-		(o.mayPatch || o.patch != "") && slices.ContainsFunc(o.volumes, isCopyOnWrite) {
+		keyword(o.isolation) == "microvm" || (o.mayPatch || o.patch != "") && slices.ContainsFunc(o.volumes, isCopyOnWrite) {
 		if err := fullbuild.Require(); err != nil { // before the other files, which may be pipes
 			return spec, err
 		}
@@ -43,7 +43,7 @@ func (o *Jail) Spec() (spec jail.Spec, err error) {
 		},
 		Seccomp: jail.Seccomp{Allow: splitLists(o.allowSyscalls), TraceDenied: o.traceDenied},
 		RootFS:  o.rootFS, Image: o.image, Isolation: keyword(o.isolation), Policy: o.policy, Audit: auditLog(o.audit),
-		CgroupParent: o.cgroupParent, RequireCgroups: o.requireCgroups,
+		Kernel: o.kernel, Accel: keyword(o.accel), CgroupParent: o.cgroupParent, RequireCgroups: o.requireCgroups,
 	}
 	for _, read := range [...]func(*jail.Spec) error{o.readLimits, o.readMounts, o.readEnvironment, o.readLabels,
 		o.readSecrets, o.readPorts, o.readProfile, o.docker.check} {

@@ -13,7 +13,7 @@ import (
 // withAbsolutePaths keeps the same words, typed in another directory, from passing for the same flags.
 func withAbsolutePaths(spec jail.Spec) jail.Spec {
 	spec.Volumes, spec.Tools = slices.Clone(spec.Volumes), slices.Clone(spec.Tools)
-	paths := []*string{&spec.OutputDir, &spec.RootFS}
+	paths := []*string{&spec.OutputDir, &spec.RootFS, &spec.Kernel}
 	for i := range spec.Volumes {
 		paths = append(paths, &spec.Volumes[i].Host)
 	}
@@ -48,6 +48,7 @@ func fixedFlags(s *jail.Spec) map[string][]string {
 		"allow-syscall": s.Seccomp.Allow, "seccomp": given(string(s.Seccomp.Profile)), "trace-denied": given(s.Seccomp.TraceDenied),
 		"audit":  slices.DeleteFunc([]string{s.Audit}, func(log string) bool { return log == jail.DefaultAudit }),
 		"policy": given(s.Policy), "rootfs": given(s.RootFS), "image": given(s.Image), "isolation": given(s.Isolation),
+		"kernel": given(s.Kernel), "accel": given(s.Accel),
 		"config language": quoted(s.Languages), "cgroup-parent": given(s.CgroupParent), "require-cgroups": given(s.RequireCgroups),
 	}
 }

@@ -85,6 +85,8 @@ class Flags(_Shared, total=False):
     rootfs: str | PathLike[str] | None
     image: str | None
     isolation: str | None
+    kernel: str | PathLike[str] | None
+    accel: str | None
     cgroup_parent: str | None
     require_cgroups: bool
     config: str | PathLike[str] | None
