@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/gojail/gojail/internal/plan/toolcache"
+	"github.com/gojail/gojail/internal/toolcache"
 	"github.com/gojail/gojail/internal/testenv"
 	"github.com/gojail/gojail/jail"
 )

@@ -11,8 +11,8 @@ import (
 
 	"github.com/gojail/gojail/internal/plan"
 	"github.com/gojail/gojail/internal/plan/snippet"
-	"github.com/gojail/gojail/internal/plan/toolcache"
 	"github.com/gojail/gojail/internal/run"
+	"github.com/gojail/gojail/internal/toolcache"
 )
 
 type noticeKey struct{}

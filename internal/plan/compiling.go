@@ -12,7 +12,7 @@ import (
 
 	"github.com/gojail/gojail/internal/plan/interp"
 	"github.com/gojail/gojail/internal/plan/snippet"
-	"github.com/gojail/gojail/internal/plan/toolcache"
+	"github.com/gojail/gojail/internal/toolcache"
 	"github.com/gojail/gojail/rootfs"
 )
 
@@ -109,7 +109,7 @@ func (c *ToolCache) Mount() (*rootfs.Mount, error) {
 
 // GoCacheForBuilds returns nil unless the build preset is to start from one.
 func (p *Planner) GoCacheForBuilds() *ToolCache {
-	if p.Spec.Preset != BuildPreset || !p.Isolation.Native {
+	if p.Spec.Preset != BuildPreset || !p.Isolation.IsNative {
 		return nil
 	}
 	language, _ := snippet.Set{}.Lookup("go")

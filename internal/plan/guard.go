@@ -6,8 +6,8 @@ import (
 	"path"
 
 	"github.com/gojail/gojail/internal/fault"
-	"github.com/gojail/gojail/internal/plan/toolcache"
 	"github.com/gojail/gojail/internal/sandbox/skeleton"
+	"github.com/gojail/gojail/internal/toolcache"
 	"github.com/gojail/gojail/rootfs"
 )
 

@@ -6,6 +6,7 @@ import (
 	"github.com/gojail/gojail/internal/fault"
 	"github.com/gojail/gojail/internal/sandbox"
 	"github.com/gojail/gojail/internal/sandbox/gvisor"
+	"github.com/gojail/gojail/internal/sandbox/microvm"
 	"github.com/gojail/gojail/internal/sandbox/namespaces"
 )
 
@@ -13,9 +14,12 @@ import (
 type Isolation struct {
 	sandbox.Backend
 	description string
-	// Native says that the program runs on the host's kernel. It can then have a network, a rw volume,
-	// another filter and a terminal, and be a template's fork.
-	Native bool
+	// IsLinux says that the program runs on a Linux kernel. It can then have a network, a rw volume,
+	// another filter, and a box that lasts.
+	IsLinux bool
+	// IsNative says that the kernel is the host's. The program can then have a terminal, and be a template's
+	// fork; its box can be lent and copied.
+	IsNative bool
 }
 
 const (
@@ -24,22 +28,38 @@ const (
 )
 
 func (p *Planner) planIsolation() error {
+	if p.Spec.Isolation != "microvm" && p.Spec.Kernel+p.Spec.Accel != "" {
+		return fault.Invalid("--kernel and --accel are for a microVM: add --isolation microvm, or leave them out")
+	}
+	if p.Spec.Isolation != defaultIsolation {
+		p.Spec.Terminal, p.Common.Terminal = false, 0 // the program gets pipes
+	}
 	switch p.Spec.Isolation {
 	case defaultIsolation:
-		p.Isolation = Isolation{Backend: &namespaces.Backend{}, description: freshNamespaces, Native: true}
+		p.Isolation = Isolation{Backend: &namespaces.Backend{}, description: freshNamespaces, IsLinux: true, IsNative: true}
 		return nil
 	case "gvisor":
-		if err := p.refuseNativeFeatures(); err != nil {
+		if err := p.refuseLinuxFeatures(); err != nil {
 			return err
 		}
 		backend, err := gvisor.New(p.Common.Init, len(p.Spec.Volumes) > 0)
 		p.Isolation = Isolation{Backend: backend, description: "gVisor's kernel (runsc), inside " + freshNamespaces}
 		return fault.InSpec(err)
+	case "microvm":
+		return p.planMicroVM()
 	}
-	return fault.Invalid("--isolation %q is unknown: use namespaces or gvisor", p.Spec.Isolation)
+	return fault.Invalid("--isolation %q is unknown: use namespaces, gvisor or microvm", p.Spec.Isolation)
 }
 
-func (p *Planner) refuseNativeFeatures() error {
+func (p *Planner) planMicroVM() error {
+	backend, description, err := microvm.New(microvm.Options{
+		Kernel: p.Spec.Kernel, Accel: p.Spec.Accel, Init: p.Common.Init, Filter: p.filterOptions(), Volumes: p.mounts,
+	})
+	p.Isolation = Isolation{Backend: backend, description: description + ", inside " + freshNamespaces, IsLinux: true}
+	return fault.InSpec(err)
+}
+
+func (p *Planner) refuseLinuxFeatures() error {
 	refuse := func(option, remedy string) error {
 		return fault.Invalid("--isolation %s cannot honour %s: %s, or use --isolation namespaces",
 			p.Spec.Isolation, option, remedy)
@@ -58,6 +78,5 @@ func (p *Planner) refuseNativeFeatures() error {
 	case p.Common.Trace:
 		return refuse("--trace-denied", "leave it out")
 	}
-	p.Spec.Terminal, p.Common.Terminal = false, 0 // the program gets pipes
 	return nil
 }

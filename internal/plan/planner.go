@@ -74,8 +74,11 @@ func New(spec Spec) (_ *Planner, err error) {
 	return p, nil
 }
 
-// Close lets the image go.
+// Close lets the image go, and what a back end holds.
 func (p *Planner) Close() {
+	if backend, ok := p.Isolation.Backend.(io.Closer); ok {
+		_ = backend.Close()
+	}
 	if p.Image != nil {
 		_ = p.Image.Close()
 	}
@@ -143,13 +146,16 @@ func (p *Planner) planFilter() (err error) {
 	s := p.Spec.Seccomp
 	p.Common.Profile, p.Common.Trace = s.Profile != nil, s.TraceDenied
 	p.Common.HasOneUser = s.Profile == nil && len(s.Allow) == 0
-	p.Common.Filter, err = seccomp.New(seccomp.Options{
-		Allow: s.Allow, Profile: s.Profile, Trace: s.TraceDenied, NoSetID: p.HasVolume(ReadWrite),
-	})
+	p.Common.Filter, err = seccomp.New(p.filterOptions())
 	if err == nil {
 		err = p.Common.CheckProfile()
 	}
 	return fault.InSpec(err)
+}
+
+func (p *Planner) filterOptions() seccomp.Options {
+	s := p.Spec.Seccomp
+	return seccomp.Options{Allow: s.Allow, Profile: s.Profile, Trace: s.TraceDenied, NoSetID: p.HasVolume(ReadWrite)}
 }
 
 func (p *Planner) planTree() error {
@@ -196,7 +202,7 @@ func (p *Planner) Share() (err error) {
 		return err
 	}
 	p.reachVolumes(p.Shared)
-	if root, isPossible := p.Shared.Root.Resizable(); isPossible && p.Isolation.Native {
+	if root, isPossible := p.Shared.Root.Resizable(); isPossible && p.Isolation.IsLinux {
 		box := *p.Shared
 		box.Root, p.Resizable = root, &box
 	}

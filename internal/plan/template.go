@@ -25,7 +25,7 @@ const userSite = rootfs.Home + "/.local"
 
 // MayFork is false where forked jobs could not have the same walls as cold ones, or would share what they write.
 func (p *Planner) MayFork() bool {
-	return p.Isolation.Native && !p.HasVolume(ReadWrite) && !p.HasVolume(CopyOnWrite) &&
+	return p.Isolation.IsNative && !p.HasVolume(ReadWrite) && !p.HasVolume(CopyOnWrite) &&
 		!p.Common.Profile && !p.Common.Trace && p.Common.UID != 0 && !p.Common.Dials
 }
 

@@ -42,7 +42,7 @@ func (p *Planner) KeepWarm(plan *Plan) (_ Warm, isPossible bool) {
 	// A tracer's listener is served from the moment that the box is built, and a loan has no way to ports or volumes.
 	// Nor does the other process have what a compiler has made, the user's languages, or this run's authority.
 	isOwn := plan.Language != nil && (plan.Language.IsCompiled() || plan.Language.IsDefined) || p.trust != nil
-	return w, p.Isolation.Native && !box.Trace && !box.Dials && len(box.Volumes) == 0 && !isOwn
+	return w, p.Isolation.IsNative && !box.Trace && !box.Dials && len(box.Volumes) == 0 && !isOwn
 }
 
 func runsPython(plan *Plan) bool {

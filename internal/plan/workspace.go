@@ -59,7 +59,7 @@ func (p *Planner) Workspace(first *Job) (_ *Workspace, err error) {
 	if w.Files, err = p.planFiles(&p.Spec.Job, p.placeFile); err != nil {
 		return nil, err
 	}
-	if p.Isolation.Native && p.Tree == "" {
+	if p.Isolation.IsLinux && p.Tree == "" {
 		w.shown = p.sessionTools()
 		if len(first.Command) > 0 && p.mayBeTheHosts(first.Command[0], first) {
 			own, _ := interp.Resolve(first.Command[0], interp.Caller{})
@@ -78,10 +78,10 @@ func (p *Planner) Workspace(first *Job) (_ *Workspace, err error) {
 		box = *own
 		p.reachVolumes(&box)
 	}
-	if root, isPossible := box.Root.Resizable(); isPossible && p.Isolation.Native { // for the names of its steps' cgroups
+	if root, isPossible := box.Root.Resizable(); isPossible && p.Isolation.IsLinux { // for the names of its steps' cgroups
 		box.Root = root
 	}
-	box.Lasting, box.Pauses, box.Channel = p.Isolation.Native, true, !p.Isolation.Native
+	box.Lasting, box.Pauses, box.Channel = p.Isolation.IsLinux, true, !p.Isolation.IsLinux
 	w.Box = &box
 	return w, nil
 }
@@ -180,6 +180,9 @@ func (w *Workspace) kindOf(job *Job) (StepKind, error) {
 		return 0, fault.InSpec(err)
 	case job.RunsNothing() && job.Background:
 		return 0, fault.Invalid("background needs a command or code")
+	case w.Box.Lasting && job.Fork != "" && !w.planner.Isolation.IsNative:
+		return 0, fault.Invalid("--isolation %s cannot honour fork: start a session and repeat the steps, "+
+			"or use --isolation namespaces", w.planner.Spec.Isolation)
 	case w.Box.Lasting && job.RunsNothing():
 		return OnlyFiles, nil
 	case w.Box.Lasting && (job.Background || !isPython):

@@ -70,7 +70,7 @@ func (r *Run) hintAtHiddenCauses(outcome sandbox.Outcome, c *clues) {
 			"(and then git add -A), or shutil.move; after that it can be renamed, as it can in a rw volume")
 	}
 	spec := &r.planner.Spec
-	if r.planner.Isolation.Native && !spec.Seccomp.TraceDenied && spec.Seccomp.Profile == nil &&
+	if r.planner.Isolation.IsLinux && !spec.Seccomp.TraceDenied && spec.Seccomp.Profile == nil &&
 		!slices.Contains(spec.Seccomp.Allow, "ptrace") {
 		switch {
 		case c.says("leaksanitizer") && !c.says("detected memory leaks"):
@@ -80,7 +80,7 @@ func (r *Run) hintAtHiddenCauses(outcome sandbox.Outcome, c *clues) {
 			result.Hint("the filter denies ptrace, which debuggers and tracers need; allow it with --allow-syscall ptrace")
 		}
 	}
-	if c.says("threadsanitizer") && c.says("personality", "unexpected memory mapping") && r.planner.Isolation.Native {
+	if c.says("threadsanitizer") && c.says("personality", "unexpected memory mapping") && r.planner.Isolation.IsLinux {
 		result.Hint("the sanitizer may have to turn off address randomisation: add --allow-syscall personality")
 	}
 	if c.says("no usable sandbox", "failed to move to new namespace") {
@@ -124,7 +124,7 @@ func (r *Run) hintAtWalls(outcome sandbox.Outcome, c *clues) {
 		r.hintAtReadOnly(c)
 	}
 	r.hintAtNoNetwork(outcome, c)
-	if r.planner.Isolation.Native && !r.plan.Box.Trace && !c.says("ptrace") &&
+	if r.planner.Isolation.IsLinux && !r.plan.Box.Trace && !c.says("ptrace") &&
 		c.says("operation not permitted", "function not implemented", "enosys") {
 		result.Hint("the seccomp filter may have denied a system call: --trace-denied names it")
 	}
@@ -140,7 +140,7 @@ func (r *Run) hintAtReadOnly(c *clues) {
 		}
 	}
 	lasting := ""
-	if r.planner.Isolation.Native {
+	if r.planner.Isolation.IsLinux {
 		lasting = "; :rw lets the program change the host's files"
 	}
 	r.Result.Hint("only /tmp is writable: write there, or mount a copy that is discarded with -v %s%s",

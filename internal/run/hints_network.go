@@ -21,7 +21,7 @@ func (r *Run) hintAtNoNetwork(outcome sandbox.Outcome, c *clues) {
 	if r.planner.Egress != nil || !triedToConnect(outcome, c) && !c.says("offline mode", "--offline", "goproxy=off") {
 		return
 	}
-	if r.planner.Isolation.Native {
+	if r.planner.Isolation.IsLinux {
 		r.Result.Hint("the jail has no network: open a host with --allow-host NAME")
 	}
 	for _, dir := range r.planner.Projects() {

@@ -7,9 +7,9 @@ import (
 	"github.com/gojail/gojail/internal/fault"
 	"github.com/gojail/gojail/internal/oversight"
 	"github.com/gojail/gojail/internal/plan"
-	"github.com/gojail/gojail/internal/plan/toolcache"
 	"github.com/gojail/gojail/internal/sandbox/publish"
 	"github.com/gojail/gojail/internal/sandbox/skeleton"
+	"github.com/gojail/gojail/internal/toolcache"
 )
 
 // A Supervisor holds what the runs of one Spec share.

@@ -89,5 +89,6 @@ const (
 	StepCreateNamespaces    = "create the namespaces"
 	StepMapUser             = "map the jail's user"
 	StepCreateCgroup        = "create the jail's cgroup"
+	StepBoot                = "boot the microVM"
 	StepLoadFilter          = "load the seccomp filter"
 )

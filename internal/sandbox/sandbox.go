@@ -8,7 +8,7 @@ package sandbox
 
 import (
 	"context"
-	"net"
+	"io"
 	"os"
 	"syscall"
 	"time"
@@ -48,9 +48,9 @@ type Box interface {
 	// lender; all that the lender may still do is Close it.
 	Lend(send func(Loan) error) error
 	// Files and Listen are valid from Ready or the first Start to Close, whether or not anything runs.
-	Files() *harvest.Files
+	Files() harvest.Access
 	// Dial connects to a port of the box's loopback. It may be called at any time after the first Start.
-	Dial(ctx context.Context, port int) (*net.TCPConn, error)
+	Dial(ctx context.Context, port int) (Conn, error)
 	// Listen returns the socket at the plan's ProxyPort, and the directory that lists the box's sockets.
 	Listen() (listener, table *os.File)
 	// PauseAfter has the box itself stop all its processes after that time, unless it is called
@@ -64,6 +64,14 @@ type Box interface {
 	IsOver() bool
 	// Close ends whatever still runs and removes every trace of the box.
 	Close()
+}
+
+// A Conn is what a net.TCPConn has in common with a connection into a guest.
+type Conn interface {
+	io.ReadWriteCloser
+	CloseWrite() error
+	SetReadDeadline(time.Time) error
+	SetWriteDeadline(time.Time) error
 }
 
 // A Forker asks a template for a fork in a PID namespace. The fork makes the calls that come on the

@@ -32,6 +32,8 @@ func (h host) hints(step *sandbox.StepError) []string {
 		hints = h.cgroupRemedies()
 	case step.Step == "start gVisor":
 		hints = slices.Concat(h.gvisor(step.Err), h.refusal(step, errno))
+	case step.Step == sandbox.StepBoot:
+		return nil // its error has the remedy
 	default:
 		hints = slices.Concat(h.oldKernel(), h.refusal(step, errno))
 	}

@@ -3,7 +3,6 @@ package gvisor
 import (
 	"context"
 	"errors"
-	"net"
 	"os"
 	"sync"
 	"sync/atomic"
@@ -81,9 +80,9 @@ func (b *box) Nest(context.Context, *sandbox.Plan, sandbox.Forker) (sandbox.Box,
 
 func (b *box) Lend(func(sandbox.Loan) error) error { return errors.ErrUnsupported }
 
-func (b *box) Dial(context.Context, int) (*net.TCPConn, error) { return nil, errors.ErrUnsupported }
+func (b *box) Dial(context.Context, int) (sandbox.Conn, error) { return nil, errors.ErrUnsupported }
 
-func (b *box) Files() *harvest.Files              { return b.guest.outer.Files() }
+func (b *box) Files() harvest.Access              { return b.guest.outer.Files() }
 func (b *box) Listen() (listener, table *os.File) { return nil, nil }
 func (b *box) Kill()                              { b.guest.outer.Kill() }
 func (b *box) IsOver() bool                       { return b.isOver.Load() }

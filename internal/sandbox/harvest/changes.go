@@ -26,7 +26,8 @@ const added, modified, deleted = "added", "modified", "deleted"
 type ChangeList struct {
 	Changes  []Change
 	IsWhole  bool
-	versions []version
+	Versions []Version // one for each change
+	names    int
 }
 
 // Changes compares the upper layer in an overlay's scratch directory with its source.
@@ -48,7 +49,6 @@ func Changes(scratch int, volume rootfs.Mount) (list ChangeList) {
 		}
 		return list
 	}
-	names := 0
 	c := comparison{maxDepth: MaxDepth, failed: func(string, error) error {
 		list.IsWhole = false
 		return nil
@@ -63,7 +63,7 @@ func Changes(scratch int, volume rootfs.Mount) (list ChangeList) {
 		case upper.is(unix.S_IFDIR) && upper.Mode == lower.Mode: // it was copied up for its children's sake
 			return nil
 		}
-		if names += len(name); len(list.Changes) == MaxChanges || names > MaxNames {
+		if list.names += len(name); len(list.Changes) == MaxChanges || list.names > MaxNames {
 			list.IsWhole = false
 			return fs.SkipAll
 		}
@@ -83,13 +83,13 @@ func pinSource(volume rootfs.Mount) (*entry, error) {
 }
 
 func (l *ChangeList) add(name, kind string, upper *entry) {
-	var v version
+	var v Version
 	if upper.is(unix.S_IFDIR) {
-		v = version{inode: upper.Ino, size: int64(upper.Mode)}
+		v = Version{Inode: upper.Ino, Size: int64(upper.Mode)}
 	} else if upper != nil {
-		v = version{upper.Ino, upper.Size, upper.Ctim}
+		v = Version{upper.Ino, upper.Size, upper.Ctim}
 	}
-	l.Changes, l.versions = append(l.Changes, Change{name, kind}), append(l.versions, v)
+	l.Changes, l.Versions = append(l.Changes, Change{name, kind}), append(l.Versions, v)
 }
 
 // Since returns what has happened to the volume since an earlier list of its changes.
@@ -105,7 +105,7 @@ func (l *ChangeList) Since(earlier *ChangeList) (recent []Change) {
 		isGone[change.Path] = change.Kind == deleted
 		switch {
 		case !wasListed || change.Kind == deleted && earlier.Changes[at].Kind != deleted:
-		case earlier.versions[at] == l.versions[i]:
+		case earlier.Versions[at] == l.Versions[i]:
 			continue
 		case earlier.Changes[at].Kind == deleted:
 			change.Kind = added

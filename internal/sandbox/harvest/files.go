@@ -15,6 +15,19 @@ import (
 	"github.com/gojail/gojail/rootfs"
 )
 
+// Access is the supervisor's to a box's files. Files has the comments.
+type Access interface {
+	Output(*Collector) (*Harvest, error)
+	Products(limit int64) *Harvest
+	Read(untrustedPath string, limit int64) ([]byte, error)
+	Write(context.Context, []Input) error
+	Remove(untrustedPath string)
+	Changes(volume rootfs.Mount) ChangeList
+	Patch(ctx context.Context, volume rootfs.Mount) (string, error)
+	CopyFrom(context.Context, Access) error
+	IsFull(rootfs.Mount) bool
+}
+
 // Files are a box's tmpfs mounts and volumes.
 type Files struct {
 	Scratch

@@ -15,7 +15,8 @@ import (
 
 // CopyFrom gives a new box what another of the same plan has written to memory. An overlay gets its
 // changes through its own mount, since the kernel does not expect its layers to change beneath it.
-func (f *Files) CopyFrom(ctx context.Context, source *Files) error {
+func (f *Files) CopyFrom(ctx context.Context, other Access) error {
+	source := other.(*Files) // of the same back end
 	return f.Owner.act(func() error {
 		batch := filler{ctx: ctx, files: f}
 		defer batch.drop()

@@ -41,18 +41,20 @@ type Collector struct {
 	CopyTo   *os.Root // a host directory, opened before the program could replace it; or nil
 	Spare    []string // beginnings of names that are not copied, since CopyTo has gojail's own files there
 
-	seen, seenBefore map[string]version
+	seen, seenBefore map[string]Version
 }
 
-type version struct {
-	inode   uint64
-	size    int64
-	changed unix.Timespec
+// A Version tells whether a file has changed.
+type Version struct {
+	Inode   uint64
+	Size    int64
+	Changed unix.Timespec
 }
 
 // A Harvest is what a Collector found.
 type Harvest struct {
 	Files   []File
+	Dirs    []string // each after its parent
 	Skipped []Skip
 	Left    *Left // if Collector.Leave, and there are files
 
@@ -116,15 +118,12 @@ func (c *Collector) visit(h *Harvest, dir *entry, name string, depth int) error 
 	switch {
 	case err != nil:
 		h.skip(name, err.Error())
-	case slices.ContainsFunc(c.Spare, func(own string) bool { return strings.HasPrefix(name, own) }):
-		h.skip(name, "it would replace gojail's audit log, policy or skeletons")
+	case c.spares(h, name):
 	case e.is(unix.S_IFDIR) && depth > MaxDepth:
 		h.skip(name, tooDeep(MaxDepth).Error())
 	case e.is(unix.S_IFDIR):
-		if c.CopyTo != nil {
-			if err := makeDirectory(c.CopyTo, name); err != nil {
-				return err
-			}
+		if err := c.keepDirectory(h, name); err != nil {
+			return err
 		}
 		return c.walk(h, e, name, depth+1)
 	case !c.isNew(name, e):
@@ -141,11 +140,26 @@ func (c *Collector) visit(h *Harvest, dir *entry, name string, depth int) error 
 	return nil
 }
 
+func (c *Collector) spares(h *Harvest, name string) bool {
+	isOwn := slices.ContainsFunc(c.Spare, func(own string) bool { return strings.HasPrefix(name, own) })
+	if isOwn {
+		h.skip(name, "it would replace gojail's audit log, policy or skeletons")
+	}
+	return isOwn
+}
+
+func (c *Collector) keepDirectory(h *Harvest, name string) error {
+	if h.Dirs = append(h.Dirs, name); c.CopyTo == nil {
+		return nil
+	}
+	return makeDirectory(c.CopyTo, name)
+}
+
 func (c *Collector) isNew(name string, e *entry) bool {
 	if c.seen == nil {
-		c.seen = map[string]version{}
+		c.seen = map[string]Version{}
 	}
-	c.seen[name] = version{e.Ino, e.Size, e.Ctim}
+	c.seen[name] = Version{e.Ino, e.Size, e.Ctim}
 	return c.seenBefore[name] != c.seen[name]
 }
 
@@ -158,9 +172,12 @@ func (c *Collector) take(h *Harvest, e *entry, name string) error {
 	}
 	defer source.Close()
 	file := File{Path: name, Size: e.Size, Executable: e.Mode&0o100 != 0}
-	content := io.LimitReader(source, e.Size)
-	if c.Inline && !c.Leave {
-		file.Content = make([]byte, e.Size)
+	return c.keepFile(h, file, io.LimitReader(source, e.Size), c.Inline && !c.Leave)
+}
+
+func (c *Collector) keepFile(h *Harvest, file File, content io.Reader, isInline bool) error {
+	if isInline {
+		file.Content = make([]byte, file.Size)
 		n, _ := io.ReadFull(content, file.Content) // short only if a session's thread cut it meanwhile
 		file.Content, file.Size = file.Content[:n], int64(n)
 		content = bytes.NewReader(file.Content)
@@ -169,7 +186,11 @@ func (c *Collector) take(h *Harvest, e *entry, name string) error {
 	if c.CopyTo == nil {
 		return nil
 	}
-	return ReplaceFile(c.CopyTo, name, fs.FileMode(0o666|e.Mode&0o111), content)
+	mode := fs.FileMode(0o666)
+	if file.Executable {
+		mode = 0o777
+	}
+	return ReplaceFile(c.CopyTo, file.Path, mode, content)
 }
 
 func (h *Harvest) skip(name, reason string) { h.Skipped = append(h.Skipped, Skip{name, reason}) }

@@ -25,11 +25,31 @@ const (
 // Patch returns the changes to a copy-on-write volume as `git apply` takes them. Git has no
 // form for an empty directory, a FIFO or a socket.
 func (f *Files) Patch(ctx context.Context, volume rootfs.Mount) (string, error) {
-	p := patcher{ctx: ctx}
+	var text PatchText
+	err := f.Differences(ctx, volume, text.Add)
+	return text.String(), err
+}
+
+// A PatchText is a patch that is being written.
+type PatchText struct{ strings.Builder }
+
+// Add appends one file's change.
+func (t *PatchText) Add(name string, before, after gitpatch.Side) error {
+	err := gitpatch.Write(&t.Builder, name, before, after)
+	if err == nil && t.Len() > MaxPatch {
+		err = fmt.Errorf("with it the patch is over %s: remove what does not belong there, such as a build's output",
+			units.FormatSize(MaxPatch))
+	}
+	return err
+}
+
+// Differences calls add with each file that belongs in a volume's patch.
+func (f *Files) Differences(ctx context.Context, volume rootfs.Mount, add func(name string, before, after gitpatch.Side) error) error {
+	p := patcher{ctx: ctx, add: add}
 	upper, err := pin(f.find(volume.Kind, volume.Target).FD, "upper")
 	defer upper.close()
 	if err != nil {
-		return "", err
+		return err
 	}
 	if volume.IsFile { // which the jail has read
 		lower, err := pinSource(volume)
@@ -37,9 +57,9 @@ func (f *Files) Patch(ctx context.Context, volume rootfs.Mount) (string, error) 
 		if err == nil {
 			err = p.differs(path.Base(volume.Source), upper, lower)
 		}
-		return p.text.String(), err
+		return err
 	}
-	err = f.Owner.act(func() error { // or to delete a file would be a way to read it
+	return f.Owner.act(func() error { // or to delete a file would be a way to read it
 		lower, err := repin(f.volume(volume.Target).Lower)
 		defer lower.close()
 		if err != nil {
@@ -48,12 +68,11 @@ func (f *Files) Patch(ctx context.Context, volume rootfs.Mount) (string, error) 
 		c := comparison{maxDepth: maxTreeDepth, differs: p.differs, failed: aboutName}
 		return c.directory(upper, lower, ".", false, 1)
 	})
-	return p.text.String(), err
 }
 
 type patcher struct {
 	ctx      context.Context
-	text     strings.Builder
+	add      func(name string, before, after gitpatch.Side) error
 	compared int64
 }
 
@@ -80,11 +99,7 @@ func (p *patcher) differs(name string, upper, lower *entry) error {
 	}
 	after, err := p.side(upper)
 	if err == nil && (before.Mode != after.Mode || !bytes.Equal(before.Content, after.Content)) {
-		err = gitpatch.Write(&p.text, name, before, after)
-	}
-	if err == nil && p.text.Len() > MaxPatch {
-		err = fmt.Errorf("with it the patch is over %s: remove what does not belong there, such as a build's output",
-			units.FormatSize(MaxPatch))
+		err = p.add(name, before, after)
 	}
 	if err != nil {
 		return aboutName(name, err)

@@ -106,7 +106,9 @@ func (b *box) ask(request byte, conn *control.Conn) error {
 	return b.requests.Pass(request, theirs)
 }
 
-func (b *box) Files() *harvest.Files {
+func (b *box) Files() harvest.Access { return b.files() }
+
+func (b *box) files() *harvest.Files {
 	files := &harvest.Files{Scratch: b.scratch, Volumes: b.volumes, Layout: &b.plan.Root, Reserve: b.session.reserve}
 	if owner := HostUser(); owner.Foreign {
 		files.Owner = &harvest.Owner{UID: owner.UID, GID: owner.GID}

@@ -8,13 +8,14 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/gojail/gojail/internal/sandbox"
 	"github.com/gojail/gojail/internal/sandbox/control"
 	"github.com/gojail/gojail/internal/sandbox/pid1"
 )
 
 // Dial tries both loopbacks, since a server that binds "localhost" takes either. The sockets
 // are init's to make: a process with threads cannot enter the box's user namespace.
-func (b *box) Dial(ctx context.Context, port int) (*net.TCPConn, error) {
+func (b *box) Dial(ctx context.Context, port int) (sandbox.Conn, error) {
 	conn, err := b.connect(ctx, pid1.NewSocket4, &unix.SockaddrInet4{Port: port, Addr: [4]byte{127, 0, 0, 1}})
 	if errors.Is(err, unix.ECONNREFUSED) {
 		if conn, err := b.connect(ctx, pid1.NewSocket6, &unix.SockaddrInet6{Port: port, Addr: [16]byte{15: 1}}); err == nil {
@@ -24,7 +25,7 @@ func (b *box) Dial(ctx context.Context, port int) (*net.TCPConn, error) {
 	return conn, err
 }
 
-func (b *box) connect(ctx context.Context, family byte, address unix.Sockaddr) (*net.TCPConn, error) {
+func (b *box) connect(ctx context.Context, family byte, address unix.Sockaddr) (sandbox.Conn, error) {
 	var socket *os.File
 	answer := &control.Conn{}
 	answer.Expect(pid1.Ready, asFile(&socket, "a socket of the jail's", 0))
@@ -47,6 +48,6 @@ func (b *box) connect(ctx context.Context, family byte, address unix.Sockaddr) (
 		return nil, err
 	}
 	conn, err := net.FileConn(socket)
-	tcp, _ := conn.(*net.TCPConn)
+	tcp, _ := conn.(sandbox.Conn)
 	return tcp, err
 }

@@ -80,7 +80,7 @@ func (s *session) fork(ctx context.Context, limits sandbox.Limits) (_ *process, 
 		return nil, &sandbox.StepError{Step: sandbox.StepCreateCgroup, Err: err}
 	} else {
 		// Only init has a cgroup namespace of its own, so a program looks for its sizes beneath these names.
-		b.Files().LinkSizes(append(s.group.Names(), group.Names()...))
+		b.files().LinkSizes(append(s.group.Names(), group.Names()...))
 	}
 	p.group, p.mark, p.earlier = group, s.nextMark, b.attempts()
 	s.nextMark = max(s.nextMark-partsPerProcess, 0)
@@ -192,7 +192,7 @@ func (s *session) release(p *process) (isKept bool) {
 	isUsual := !p.walls.Plan.Channel && groupLimits(p.limits) == groupLimits(s.box.plan.Limits)
 	hasRunOut := p.group.OOMKilled()
 	if s.hasRunOut = s.hasRunOut || hasRunOut; s.idle != nil || !isUsual || p.killedFor != 0 || hasRunOut {
-		s.box.Files().UnlinkSizes(p.group.Names())
+		s.box.files().UnlinkSizes(p.group.Names())
 		return false
 	}
 	p.group.Recycle()

@@ -14,6 +14,9 @@ var (
 	initialStack uintptr // argc, argv, 0, envp, 0
 )
 
+// GuestName is the argv[0] of a microVM's init.
+const GuestName = "/gojail-guest"
+
 // SkipsRuntime reports whether this binary has such an entry point, so that its inits never have a second thread.
 func SkipsRuntime() bool { return initialStack != 0 }
 
@@ -27,6 +30,8 @@ func beforeRuntime() {
 		mapCarried()
 	case entryPoint == leanCommand && (hasFlag("--allow-host") || hasFlag("--policy")):
 		mapCarried() // a short cut: the lean build would only start, read its flags and hand over
+	case entryPoint == leanCommand && equals(word(0), GuestName):
+		mapCarried()
 	case willRunJail():
 		if !hasFlag("--keep-warm") && !hasFlag("--session") && !isOn(KeepWarmVariable+"=") {
 			startEarly()
