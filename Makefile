@@ -4,6 +4,7 @@ VERSION ?=
 PYTHON ?= python3
 
 BUILD = CGO_ENABLED=0 go build -trimpath
+TOOL = GOARCH= CGO_ENABLED=0 go run -trimpath
 LDFLAGS = -s -w -X main.version=$(VERSION)
 
 .PHONY: build install test test-python test-node test-vm test-vm-all test-walls lint soak bench wheel npm dist clean
@@ -13,7 +14,7 @@ LDFLAGS = -s -w -X main.version=$(VERSION)
 build:
 	$(BUILD) -ldflags '$(LDFLAGS) -E=_rt0_gojail_lean' -tags lean -o $(BIN)/.lean ./cmd/gojail
 	$(BUILD) -ldflags '$(LDFLAGS) -E=_rt0_gojail_full -T=0x10001000 -R=0x10000' -o $(BIN)/.full ./cmd/gojail
-	GOARCH= CGO_ENABLED=0 go run -trimpath ./tools/carry $(BIN)/.lean $(BIN)/.full $(BIN)/gojail
+	$(TOOL) ./tools/carry $(BIN)/.lean $(BIN)/.full $(BIN)/gojail
 	@rm $(BIN)/.lean $(BIN)/.full
 	$(call link,$(BIN))
 
@@ -72,10 +73,11 @@ NPM_VERSION = $(or $(VERSION:v%=%),$(shell node -p 'require("./node/package.json
 node/node_modules: node/package.json
 	cd node && npm install --no-audit --no-fund --loglevel error && touch node_modules
 
-# `npm pack` in node/ makes the package alone; this adds the binary.
+# `npm pack` in node/ makes the package alone; this adds the binary and its licences.
 npm: build node/node_modules
 	rm -rf dist/npm && node/node_modules/.bin/tsc -p node --outDir dist/npm/dist
 	install -D -t dist/npm/bin $(BIN)/gojail && cp node/package.json dist/npm
+	$(TOOL) ./tools/dist licenses dist/npm/licenses
 	cd dist/npm && npm pkg delete scripts devDependencies && npm pkg set version=$(NPM_VERSION) bin.gojail=bin/gojail \
 		cpu[0]=$(subst amd64,x64,$(shell go env GOARCH)) && npm pack --loglevel error --pack-destination ..
 	rm -r dist/npm

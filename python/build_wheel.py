@@ -13,15 +13,18 @@ import hashlib
 import os
 import re
 import struct
+import subprocess
 import sys
+import tempfile
 import zipfile
 from base64 import urlsafe_b64encode
 from pathlib import Path
 
 VERSION = "0.1.0"
+ROOT = Path(__file__).resolve().parents[1]
 SOURCE = Path(__file__).resolve().parent / "src"
 METADATA = """\
-Metadata-Version: 2.1
+Metadata-Version: 2.4
 Name: gojail
 Version: {version}
 Summary: Run untrusted code in a Linux jail, in milliseconds
@@ -55,17 +58,30 @@ def machine_of(binary: Path) -> str:
     return MACHINES[machine]
 
 
+def licenses() -> dict[str, bytes]:
+    """Returns the terms of what the binary links, by path."""
+    with tempfile.TemporaryDirectory() as scratch:
+        native = {**os.environ, "GOARCH": "", "CGO_ENABLED": "0"}
+        subprocess.run(["go", "run", "./tools/dist", "licenses", scratch], cwd=ROOT, env=native, check=True)
+        files = sorted(path for path in Path(scratch).rglob("*") if path.is_file())
+        return {path.relative_to(scratch).as_posix(): path.read_bytes() for path in files}
+
+
 def write_wheel(directory: Path, version: str, binary: Path | None) -> Path:
     info, platforms, scripts = f"gojail-{version}.dist-info", ["any"], {}
+    terms = {}
     if binary:
         machine, path_of_gojail = machine_of(binary), f"gojail-{version}.data/scripts/gojail"
         platforms = [f"{system}_{machine}" for system in ("manylinux2014", "manylinux_2_17", "musllinux_1_1")]
         scripts = {f"{path_of_gojail}-{verb}": LINK.format(verb=verb).encode() for verb in ("image", "mcp")}
         scripts[path_of_gojail] = binary.read_bytes()
+        terms = licenses()
     modules = [*sorted(SOURCE.glob("gojail/**/*.py")), SOURCE / "gojail/py.typed"]
     files = {module.relative_to(SOURCE).as_posix(): module.read_bytes() for module in modules}
     files.update(scripts)
-    files[f"{info}/METADATA"] = METADATA.format(version=version).encode()
+    files.update({f"{info}/licenses/{name}": content for name, content in terms.items()})
+    metadata = METADATA.format(version=version) + "".join(f"License-File: {name}\n" for name in terms)
+    files[f"{info}/METADATA"] = metadata.encode()
     wheel = f"Wheel-Version: 1.0\nGenerator: gojail\nRoot-Is-Purelib: {'false' if binary else 'true'}\n"
     files[f"{info}/WHEEL"] = (wheel + "".join(f"Tag: py3-none-{platform}\n" for platform in platforms)).encode()
     record = "".join(f"{name},sha256={digest(content)},{len(content)}\n" for name, content in files.items())
@@ -104,7 +120,7 @@ def main() -> None:
         parser.error(f"{binary} is missing: run `make build` first")
     try:
         print(write_wheel(args.out, "".join(version.groups("")), binary))
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, subprocess.CalledProcessError) as error:
         sys.exit(f"cannot build the wheel: {error}")
 
 

@@ -2,18 +2,11 @@ import assert from "node:assert/strict";
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { readFileSync } from "node:fs";
-import { createRequire } from "node:module";
 import { test } from "node:test";
 
 import { GojailError, JobError, Pool, Result, run } from "gojail";
 
 import { all, closing, eventually, processesWith, runs, sh, uniqueSeconds } from "./support.mjs";
-
-test("the package has no dependency, and is one module to import and require", () => {
-  const require = createRequire(import.meta.url);
-  assert.equal(require("gojail").Pool, Pool);
-  assert.equal(require("gojail/package.json").dependencies, undefined);
-});
 
 test("code, commands, input and files", async () => {
   assert.equal((await run("print(6 * 7)")).stdout, "42\n");

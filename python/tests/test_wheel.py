@@ -1,7 +1,10 @@
 import os
 import platform
+import re
 import subprocess
 import sys
+import zipfile
+from email import message_from_bytes
 from pathlib import Path
 
 import pytest
@@ -35,6 +38,16 @@ def install(venv, *args):
 
 def test_the_name_has_the_version_and_the_platform(wheel):
     assert wheel.name.startswith(f"gojail-1.2.3rc1-py3-none-manylinux2014_{platform.machine()}.")
+
+
+def test_it_has_the_licence_of_each_module_in_the_binary(wheel, binary):
+    info = "gojail-1.2.3rc1.dist-info"
+    with zipfile.ZipFile(wheel) as archive:
+        names = message_from_bytes(archive.read(f"{info}/METADATA")).get_all("License-File")
+        terms = {name: archive.read(f"{info}/licenses/{name}") for name in names}
+    modules = {module.decode() for module in re.findall(rb"\ndep\t(\S+)\tv", binary.read_bytes())}
+    assert modules
+    assert {"go", *modules} <= {os.path.dirname(name) for name, content in terms.items() if content}
 
 
 def test_it_runs_a_job_in_a_clean_venv(wheel, venv):

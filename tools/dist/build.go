@@ -2,7 +2,6 @@ package main
 
 import (
 	"fmt"
-	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -13,10 +12,6 @@ import (
 )
 
 var architectures = []string{"amd64", "arm64"}
-
-// A tree is the content of files by their paths. In a directory named bin, each is a program, or if nil a
-// link to gojail.
-type tree map[string][]byte
 
 // A release is what gets packed, by paths beneath a prefix such as /usr/local.
 type release struct {
@@ -37,7 +32,7 @@ func build(version string) (*release, error) {
 		return nil, err
 	}
 	defer os.RemoveAll(scratch)
-	r := &release{version: version, programs: map[string][]byte{}}
+	r := &release{version: version, programs: map[string][]byte{}, shared: tree{}}
 	if r.time, err = sourceDate(); err != nil {
 		return nil, err
 	}
@@ -46,8 +41,12 @@ func build(version string) (*release, error) {
 			return nil, err
 		}
 	}
-	if r.shared, err = licenses(); err != nil {
+	terms, err := licenses()
+	if err != nil {
 		return nil, err
+	}
+	for name, content := range terms {
+		r.shared["share/doc/gojail/licenses/"+name] = content
 	}
 	gojail := filepath.Join(scratch, runtime.GOARCH, "gojail")
 	if said, err := output(exec.Command(gojail, "version")); err != nil {
@@ -86,17 +85,6 @@ func compile(version, arch, dir string) ([]byte, error) {
 func buildEnvironment(arch string) []string {
 	return append(os.Environ(), "MAKEFLAGS=", "GOOS=linux", "GOARCH="+arch, "GOAMD64=v1", "GOARM64=v8.0",
 		"CGO_ENABLED=0", "GOFLAGS=-buildvcs=false", "GOWORK=off")
-}
-
-// add puts the files in dir that match pattern under prefix.
-func (t tree) add(prefix, dir, pattern string) error {
-	names, err := fs.Glob(os.DirFS(dir), pattern)
-	for _, name := range names {
-		if t[prefix+"/"+name], err = os.ReadFile(filepath.Join(dir, name)); err != nil {
-			break
-		}
-	}
-	return err
 }
 
 // sourceDate is SOURCE_DATE_EPOCH, or else the time of the last commit.

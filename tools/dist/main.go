@@ -2,6 +2,7 @@
 // SHA256SUMS. The same source, version and Go give the same bytes. Run it in the checkout:
 //
 //	go run ./tools/dist VERSION [DIR]
+//	go run ./tools/dist licenses DIR    # only the licences, for the wheel and the npm package
 package main
 
 import (
@@ -10,7 +11,6 @@ import (
 	"fmt"
 	"maps"
 	"os"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -27,6 +27,13 @@ func main() {
 }
 
 func run(args []string) error {
+	if len(args) == 2 && args[0] == "licenses" {
+		terms, err := licenses()
+		if err != nil {
+			return err
+		}
+		return terms.write(args[1])
+	}
 	if len(args) == 1 {
 		args = append(args, "dist")
 	}
@@ -39,7 +46,7 @@ func run(args []string) error {
 	if err != nil {
 		return err
 	}
-	outputs := map[string][]byte{}
+	outputs := tree{}
 	for _, arch := range architectures {
 		name := fmt.Sprintf("gojail_%s_linux_%s", r.version, arch)
 		if outputs[name+".tar.gz"], err = r.archive(name, arch); err != nil {
@@ -49,20 +56,14 @@ func run(args []string) error {
 			return err
 		}
 	}
-	return write(args[1], outputs)
-}
-
-func write(dir string, outputs map[string][]byte) error {
-	if err := os.MkdirAll(dir, 0o777); err != nil {
-		return err
-	}
 	var sums []byte
 	for _, name := range slices.Sorted(maps.Keys(outputs)) {
-		if err := os.WriteFile(filepath.Join(dir, name), outputs[name], 0o666); err != nil {
-			return err
-		}
 		sums = fmt.Appendf(sums, "%x  %s\n", sha256.Sum256(outputs[name]), name)
 	}
+	outputs["SHA256SUMS"] = sums
+	if err := outputs.write(args[1]); err != nil {
+		return err
+	}
 	fmt.Print(string(sums))
-	return os.WriteFile(filepath.Join(dir, "SHA256SUMS"), sums, 0o666)
+	return nil
 }
