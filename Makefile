@@ -3,9 +3,12 @@ PREFIX ?= /usr/local
 VERSION ?=
 PYTHON ?= python3
 
+# What the binary and every package say.
+version = $(shell tools/version '$(VERSION)')
+
 BUILD = CGO_ENABLED=0 go build -trimpath
 TOOL = GOARCH= CGO_ENABLED=0 go run -trimpath
-LDFLAGS = -s -w -X main.version=$(VERSION)
+LDFLAGS = -s -w -X main.version=$(version)
 
 .PHONY: build install test test-python test-node test-vm test-vm-all test-walls lint soak bench wheel npm dist clean
 
@@ -40,7 +43,7 @@ test-python: build
 	GOJAIL=$(abspath $(BIN))/gojail $(PYTHON) -m pytest python
 
 test-node: npm
-	node/test/run dist/gojail-$(NPM_VERSION).tgz
+	node/test/run dist/gojail-$(version).tgz
 
 test-vm:
 	test/vm/run
@@ -66,9 +69,7 @@ soak:
 	go test ./test/soak -v -timeout 0 -jobs 100000 -kills 1000 -huge
 
 wheel: build
-	$(PYTHON) python/build_wheel.py --bin $(BIN) --out dist --version "$(VERSION)"
-
-NPM_VERSION = $(or $(VERSION:v%=%),$(shell node -p 'require("./node/package.json").version'))
+	$(PYTHON) python/build_wheel.py --bin $(BIN) --out dist --version $(version)
 
 node/node_modules: node/package.json
 	cd node && npm install --no-audit --no-fund --loglevel error && touch node_modules
@@ -78,18 +79,15 @@ npm: build node/node_modules
 	rm -rf dist/npm && node/node_modules/.bin/tsc -p node --outDir dist/npm/dist
 	install -D -t dist/npm/bin $(BIN)/gojail && cp node/package.json dist/npm
 	$(TOOL) ./tools/dist licenses dist/npm/licenses
-	cd dist/npm && npm pkg delete scripts devDependencies && npm pkg set version=$(NPM_VERSION) bin.gojail=bin/gojail \
+	cd dist/npm && npm pkg delete scripts devDependencies && npm pkg set version=$(version) bin.gojail=bin/gojail \
 		cpu[0]=$(subst amd64,x64,$(shell go env GOARCH)) && npm pack --loglevel error --pack-destination ..
 	rm -r dist/npm
 
 bench: build
 	$(BIN)/gojail bench --python /usr/bin/python3 --json | go run ./tools/chart docs/startup.svg
 
-TAG = $(shell git describe --tags --exact-match --match 'v[0-9]*' 2>/dev/null)
-SNAPSHOT = 0.0.0$(shell git log -1 --no-show-signature --abbrev=12 --format=+%h 2>/dev/null)
-
 dist:
-	go run ./tools/dist $(or $(VERSION),$(TAG),$(SNAPSHOT))
+	go run ./tools/dist $(version)
 
 clean:
 	rm -rf $(BIN) dist node/dist node/node_modules

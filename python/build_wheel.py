@@ -20,7 +20,6 @@ import zipfile
 from base64 import urlsafe_b64encode
 from pathlib import Path
 
-VERSION = "0.1.0"
 ROOT = Path(__file__).resolve().parents[1]
 SOURCE = Path(__file__).resolve().parent / "src"
 METADATA = """\
@@ -36,6 +35,8 @@ Requires-Dist: ray; extra == "ray"
 Provides-Extra: smolagents
 Requires-Dist: smolagents; extra == "smolagents"
 """
+VERSION = re.compile(r"(\d+(?:\.\d+)*)(?:-?(a|alpha|b|beta|rc|dev)\.?(\d+)?)?(?:\+(\w+(?:[.-]\w+)*))?", re.ASCII)
+STAGES = {"a": "a", "alpha": "a", "b": "b", "beta": "b", "rc": "rc", "dev": ".dev"}
 MACHINES = {62: "x86_64", 183: "aarch64"}  # by ELF's e_machine
 PT_INTERP = 3
 # A wheel cannot hold a link, so gojail-mcp and gojail-image are this.
@@ -43,6 +44,18 @@ LINK = """\
 #!/bin/sh
 self=$(command -p readlink -f -- "$0") && exec "${{self%/*}}/gojail" {verb} "$@"
 """
+
+
+def version_of(given: str = "") -> str:
+    """Returns what tools/version says, as PEP 440 spells it."""
+    tool = ROOT / "tools/version"  # absent from a copy of this directory alone
+    version = subprocess.check_output([tool, given], text=True).strip() if tool.exists() else given or "0.0.0"
+    if not (match := VERSION.fullmatch(version)):
+        raise ValueError(f"PEP 440 has no spelling for the version {version!r}: write it as 1.2.3 or 1.2.3-rc.1")
+    release, stage, number, build = match.groups()
+    if stage:
+        release += f"{STAGES[stage]}{number or 0}"
+    return f"{release}+{build.replace('-', '.')}" if build else release
 
 
 def machine_of(binary: Path) -> str:
@@ -103,23 +116,20 @@ def digest(content: bytes) -> str:
 
 def build_wheel(wheel_directory: str, config_settings: object = None, metadata_directory: object = None) -> str:
     """The hook that pip calls."""
-    return write_wheel(Path(wheel_directory), VERSION, None).name
+    return write_wheel(Path(wheel_directory), version_of(), None).name
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description="Build a wheel that holds the gojail binary.")
     parser.add_argument("--bin", type=Path, default=Path("bin"), help="where `make build` put it (default: bin)")
     parser.add_argument("--out", type=Path, default=Path("dist"), help="where to write it (default: dist)")
-    parser.add_argument("--version", default="", help=f"such as 1.2.3 or v1.2.3-rc1 (default: {VERSION})")
+    parser.add_argument("--version", default="", help="such as 1.2.3 or v1.2.3-rc1 (default: as for `make build`)")
     args = parser.parse_args()
-    version = re.fullmatch(r"v?(\d+(?:\.\d+)*)(?:-?(a|b|rc)\.?(\d+))?", args.version or VERSION, re.ASCII)
-    if not version:
-        parser.error(f"{args.version!r} is not a version such as 1.2.3 or v1.2.3-rc1")
     binary = args.bin / "gojail"
     if not os.access(binary, os.X_OK):
         parser.error(f"{binary} is missing: run `make build` first")
     try:
-        print(write_wheel(args.out, "".join(version.groups("")), binary))
+        print(write_wheel(args.out, version_of(args.version), binary))
     except (OSError, ValueError, subprocess.CalledProcessError) as error:
         sys.exit(f"cannot build the wheel: {error}")
 

@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
 import { readdirSync, readFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { dirname, join } from "node:path";
@@ -13,6 +14,11 @@ const binary = join(root, "bin/gojail");
 test("the package has no dependency, and is one module to import and require", () => {
   assert.equal(require("gojail").Pool, Pool);
   assert.equal(require("gojail/package.json").dependencies, undefined);
+});
+
+test("it has the version of its binary", () => {
+  const [, version] = execFileSync(binary, ["version"], { encoding: "utf8" }).split(" ");
+  assert.equal(require("gojail/package.json").version, version);
 });
 
 test("it has the licence of each module in its binary", () => {

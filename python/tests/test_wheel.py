@@ -8,6 +8,7 @@ from email import message_from_bytes
 from pathlib import Path
 
 import pytest
+from build_wheel import version_of
 
 from support import ROOT, output_of, python
 
@@ -38,6 +39,26 @@ def install(venv, *args):
 
 def test_the_name_has_the_version_and_the_platform(wheel):
     assert wheel.name.startswith(f"gojail-1.2.3rc1-py3-none-manylinux2014_{platform.machine()}.")
+
+
+@pytest.mark.parametrize(
+    ("given", "spelt"),
+    [
+        ("v1.2.3", "1.2.3"),
+        ("1.2.3rc1", "1.2.3rc1"),
+        ("1.2.3-beta.2", "1.2.3b2"),
+        ("1.2.3-alpha", "1.2.3a0"),
+        ("1.2.3-dev.4+a-b", "1.2.3.dev4+a.b"),
+        ("0.0.0+d827bf6a.dirty", "0.0.0+d827bf6a.dirty"),
+    ],
+)
+def test_a_version_is_spelt_as_pep_440_has_it(given, spelt):
+    assert version_of(given) == spelt
+
+
+def test_a_version_without_such_a_spelling_is_refused():
+    with pytest.raises(ValueError, match="no spelling"):
+        version_of("1.2.3-nightly.1")
 
 
 def test_it_has_the_licence_of_each_module_in_the_binary(wheel, binary):

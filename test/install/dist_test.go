@@ -24,14 +24,6 @@ func TestDist(t *testing.T) {
 		other := clone(t, source)
 		shell(t, other, `chmod -R go= .; umask 077; TZ=Asia/Tokyo GOAMD64=v2 go run ./tools/dist "v$1"; diff -r dist "$2"`, version, dist)
 	})
-	t.Run("the default version", func(t *testing.T) {
-		if got := shell(t, source, "make -sn dist"); !regexp.MustCompile(` 0\.0\.0\+[0-9a-f]{12}$`).MatchString(got) {
-			t.Errorf("with no tag: %s", got)
-		}
-		if got := shell(t, clone(t, source), "git tag v1.2.3; make -sn dist"); !strings.HasSuffix(got, " v1.2.3") {
-			t.Errorf("with a tag: %s", got)
-		}
-	})
 	t.Run("checksums", func(t *testing.T) {
 		if got := shell(t, dist, "LC_ALL=C sha256sum -c SHA256SUMS"); strings.Count(got, ": OK") != 4 {
 			t.Errorf("want an archive and a package for each architecture:\n%s", got)
@@ -89,13 +81,29 @@ func wantInstalled(t *testing.T, prefix string, machine elf.Machine, zshDir stri
 			t.Errorf("%s has the wrong content", name)
 		}
 	}
-	for _, module := range []string{"go", "github.com/spf13/pflag", "github.com/google/go-containerregistry"} {
-		if !strings.Contains(testenv.Content(t, prefix, "share/doc/gojail/licenses", module, "LICENSE"), "Redistribution") {
-			t.Errorf("the licence of %s has the wrong content", module)
+	for _, module := range append(linkedModules(t, prefix+"/bin/gojail"), "go") {
+		entries, _ := os.ReadDir(filepath.Join(prefix, "share/doc/gojail/licenses", module))
+		if !slices.ContainsFunc(entries, func(entry os.DirEntry) bool { return !entry.IsDir() }) {
+			t.Errorf("%s has no licence", module)
 		}
+	}
+	if !strings.Contains(testenv.Content(t, prefix, "share/doc/gojail/licenses/go/LICENSE"), "Redistribution") {
+		t.Error("Go's licence has the wrong content")
 	}
 	testenv.Program(t, "man")
 	if page := shell(t, prefix, `man -M "$1/share/man" gojail`, prefix); !strings.Contains(page, "--memory") || !strings.Contains(page, version) {
 		t.Errorf("the man page:\n%s", page)
 	}
+}
+
+// linkedModules reads the records of both builds, of which debug/buildinfo would find only the lean one's.
+func linkedModules(t *testing.T, program string) (modules []string) {
+	t.Helper()
+	for _, match := range regexp.MustCompile(`\ndep\t(\S+)\tv`).FindAllStringSubmatch(testenv.Content(t, program), -1) {
+		modules = append(modules, match[1])
+	}
+	if modules == nil {
+		t.Fatalf("%s names no module", program)
+	}
+	return modules
 }

@@ -1,7 +1,7 @@
 //go:build install
 
 // Package install tries each way to install gojail, from a clone of the last commit. It needs
-// the modules to be in the cache, and no network.
+// the modules to be in the cache, and no network once node/node_modules is there.
 package install
 
 import (
@@ -81,7 +81,7 @@ func wantWorking(t *testing.T, bin string) {
 	if got := asUser(t, "/bin/sh", "-c", `echo '{"id": 1, "code": "print(6 * 7)"}' | "$0" batch`, gojail); !strings.Contains(got, `"stdout":"42\n"`) {
 		t.Errorf("the batch printed %q", got)
 	}
-	if got := asUser(t, gojail, "version"); !strings.Contains(got, version+" ") {
+	if got := asUser(t, gojail, "version"); !strings.HasPrefix(got, "gojail "+version+" ") {
 		t.Errorf("the version is %q, want %s", got, version)
 	}
 	if got := asUser(t, gojail, "image", "--help"); !strings.Contains(got, "gojail image pull") {
