@@ -1,3 +1,5 @@
+//go:build !lean
+
 package main
 
 import (
@@ -12,6 +14,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/gojail/gojail/internal/front/helptext"
 	"github.com/gojail/gojail/internal/testenv"
 )
 
@@ -131,11 +134,13 @@ func testManPage(t *testing.T) {
 	}
 	page := strings.Join(strings.Fields(string(shown)), " ")
 	wanted := []string{"gojail - runs hostile code", "gojail 1.2.3-test", "gojail image pull", "124 for a timeout", "gojail -- python -c 'print(6 * 7)'"}
+	wanted = append(wanted, "OPTIONS Everyday -v, --volume", "Replies and judging: --block")
 	for _, c := range commands() {
 		wanted = append(wanted, c.summary[1:])
-		flags, _ := c.declare()
+	}
+	for _, flags := range allFlagSets() {
 		flags.VisitAll(func(flag *pflag.Flag) {
-			if value, usage := pflag.UnquoteUsage(flag); !flag.Hidden {
+			if value, usage := helptext.Describe(flag); !flag.Hidden {
 				wanted = append(wanted, strings.Join(strings.Fields("--"+flag.Name+" "+value+" "+usage), " "))
 			}
 		})

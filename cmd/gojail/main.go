@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/gojail/gojail/internal/front/fullbuild"
+	"github.com/gojail/gojail/internal/front/helptext"
 	"github.com/gojail/gojail/internal/front/options"
 	"github.com/gojail/gojail/internal/sandbox/pid1"
 	"github.com/gojail/gojail/jail"
@@ -97,11 +98,11 @@ func findCommand(name string) (command, bool) {
 func overview() string {
 	flags, _ := runCommand()
 	text := "gojail runs hostile code in a Linux jail, in milliseconds.\n\n" +
-		options.Help(flags) + "\nCommands (each has --help):\n"
+		helptext.Usage(flags) + "\nCommands (each has --help):\n"
 	for _, c := range commands() {
 		text += fmt.Sprintf("  %-11s %s\n", c.name, c.summary)
 	}
-	return text + `
+	return text + helptext.Flags(flags) + `
 The exit code is the program's; or 128+N for signal N, 124 for a timeout, 137 for
 out of memory or CPU time, 125 for gojail's own failure or bad usage, 126 if the
 program is denied or not executable, and 127 if it is not found.
@@ -114,7 +115,7 @@ func withParsed(flags *pflag.FlagSet, run action) (*pflag.FlagSet, action) {
 		err := options.Parse(flags, args)
 		switch {
 		case errors.Is(err, pflag.ErrHelp):
-			return printText(options.Help(flags))
+			return printText(helptext.Command(flags))
 		case err != nil:
 			return refuse(err, asksForJSON(flags, args))
 		}

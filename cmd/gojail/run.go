@@ -22,7 +22,7 @@ Examples:
   gojail --allow-host example.org -- curl https://example.org
   gojail --keep-warm 5m -- python -c 'print(6 * 7)'      # faster from the second time on
   gojail -v .:/w:cow -w /w --patch out.patch -- make fmt # changes come back as a patch
-  gojail --session a -- sh -c 'date > kept'              # a jail that lasts, until --session a --close
+  gojail --session a -- sh -c 'date > kept'              # a jail that lasts, until its --close
   gojail --timeout 0 -- python                           # a REPL`
 
 const jsonUsage = "capture the output, and print the result as one line"

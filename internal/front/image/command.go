@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/gojail/gojail/internal/front/helptext"
 	"github.com/gojail/gojail/internal/image/imagestore"
 	"github.com/gojail/gojail/internal/text/printable"
 )
@@ -62,10 +63,14 @@ func Main(args []string) int {
 func VerbFlags() map[string]*pflag.FlagSet {
 	all := map[string]*pflag.FlagSet{}
 	for name, c := range commands {
-		all[name] = pflag.NewFlagSet(name, pflag.ContinueOnError)
+		all[name] = newFlagSet(name)
 		c.setUp(all[name])
 	}
 	return all
+}
+
+func newFlagSet(verb string) *pflag.FlagSet {
+	return pflag.NewFlagSet("gojail image "+verb, pflag.ContinueOnError)
 }
 
 // note escapes its text, which may come from an image or a registry.
@@ -93,16 +98,16 @@ func run(args []string) error {
 }
 
 func (c command) run(name string, args []string) error {
-	synopsis := strings.TrimSpace("gojail image " + name + " [flags] " + c.operands)
-	flags := pflag.NewFlagSet(name, pflag.ContinueOnError)
+	flags := newFlagSet(name)
+	synopsis := strings.TrimSpace(flags.Name() + " [flags] " + c.operands)
 	act := c.setUp(flags)
-	help := flags.BoolP("help", "h", false, "show this help")
+	help := flags.BoolP("help", "h", false, "")
+	flags.Lookup("help").Hidden = true
 	if err := flags.Parse(args); err != nil {
 		return fmt.Errorf("%w: see `gojail image %s --help`", err, name)
 	}
 	if *help {
-		_, err := fmt.Printf("%s\n\nUsage:\n  %s\n\nFlags:\n%s\nExamples:\n%s",
-			c.about, synopsis, flags.FlagUsages(), c.examples)
+		_, err := fmt.Printf("%s\n\nUsage:\n  %s\n\nExamples:\n%s%s", c.about, synopsis, c.examples, helptext.Flags(flags))
 		return err
 	}
 	want := len(strings.Fields(c.operands))

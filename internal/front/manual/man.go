@@ -2,9 +2,13 @@ package manual
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/spf13/pflag"
+
+	"github.com/gojail/gojail/internal/front/helptext"
 )
 
 // ManPage returns gojail(1) in roff. overview is what `gojail --help` prints: its first line
@@ -32,7 +36,10 @@ func ManPage(commands []Command, overview, version string) string {
 	}
 	page.verbatim(synopsis)
 	page.macro("SH OPTIONS")
-	page.flags(shared, nil)
+	for _, group := range helptext.Groups(shared) {
+		page.macro("SS %s", escape(group.Heading))
+		page.flags(group.Flags)
+	}
 	page.macro("SH COMMANDS")
 	for i, c := range commands {
 		page.macro("SS %s", c.Name)
@@ -86,22 +93,23 @@ func (r *roff) command(c Command, shared *pflag.FlagSet) {
 			r.text(paragraph)
 		}
 	}
-	r.flags(c.Flags, shared)
+	r.groups(c.Flags, shared)
+	for _, verb := range slices.Sorted(maps.Keys(c.VerbFlags)) {
+		for _, group := range helptext.Groups(c.VerbFlags[verb]) {
+			r.group(c.Name+" "+verb+": "+strings.ToLower(group.Heading), group.Flags)
+		}
+	}
 }
 
-// flags leaves out those that shared describes, if that is most of shared.
-func (r *roff) flags(flags, shared *pflag.FlagSet) {
-	listed := visibleFlags(flags)
-	var inherited bool
+// groups leaves out the flags that shared describes, if that is most of shared.
+func (r *roff) groups(flags, shared *pflag.FlagSet) {
 	var lacking []string
-	if shared != nil {
-		for _, flag := range visibleFlags(shared) {
-			if flags.Lookup(flag.Name) == nil {
-				lacking = append(lacking, "--"+flag.Name)
-			}
+	for _, flag := range visibleFlags(shared) {
+		if flags.Lookup(flag.Name) == nil {
+			lacking = append(lacking, "--"+flag.Name)
 		}
-		inherited = len(lacking) < len(visibleFlags(shared))/2
 	}
+	inherited := len(lacking) < len(visibleFlags(shared))/2
 	if inherited {
 		r.macro("PP")
 		r.text("It takes the OPTIONS above.")
@@ -109,19 +117,34 @@ func (r *roff) flags(flags, shared *pflag.FlagSet) {
 			r.text("It has no " + strings.Join(lacking, ", ") + ".")
 		}
 	}
-	for _, flag := range listed {
-		if inherited && shared.Lookup(flag.Name) != nil && shared.Lookup(flag.Name).Usage == flag.Usage {
-			continue
+	isDescribed := func(flag *pflag.Flag) bool {
+		above := shared.Lookup(flag.Name)
+		return inherited && above != nil && above.Usage == flag.Usage
+	}
+	for _, group := range helptext.Groups(flags) {
+		if own := slices.DeleteFunc(group.Flags, isDescribed); len(own) > 0 {
+			r.group(group.Heading, own)
 		}
-		value, usage := pflag.UnquoteUsage(flag)
+	}
+}
+
+// group is for a command's subsection, beneath which man has no level of heading.
+func (r *roff) group(heading string, flags []*pflag.Flag) {
+	r.macro("PP")
+	r.text(heading + ":")
+	r.macro("RS")
+	r.flags(flags)
+	r.macro("RE")
+}
+
+func (r *roff) flags(flags []*pflag.Flag) {
+	for _, flag := range flags {
+		value, description := helptext.Describe(flag)
 		r.macro("TP")
 		if flag.Shorthand != "" {
 			fmt.Fprintf(r, `\fB\-%s\fR, `, flag.Shorthand)
 		}
 		fmt.Fprintf(r, `\fB\-\-%s\fR \fI%s\fR`+"\n", escape(flag.Name), escape(value))
-		if preset := flag.DefValue; preset != "" && preset != "0" && preset != "false" && preset != "[]" {
-			usage += " (default " + preset + ")"
-		}
-		r.text(usage)
+		r.text(description)
 	}
 }

@@ -67,8 +67,8 @@ func TestComplete(t *testing.T) {
 
 func TestUsageIsNeverRoff(t *testing.T) {
 	page := ManPage(exampleCommands(), "gojail jails.\n\nIt exits.\n", "1.0")
-	if want := "\n" + `\&.so \efB \(aqlog\(aq to FILE` + "\n"; strings.Count(page, want) != 1 {
-		t.Errorf("want %q, once, in:\n%s", want, page)
+	if want := "\n" + `\&.so \efB \(aqlog\(aq to FILE` + "\n"; strings.Count(page, want) != 2 {
+		t.Errorf("want %q, in OPTIONS and for image pull alone, in:\n%s", want, page)
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/spf13/pflag"
 
+	"github.com/gojail/gojail/internal/front/helptext"
 	"github.com/gojail/gojail/internal/front/options"
 	"github.com/gojail/gojail/internal/sandbox/stdio"
 	"github.com/gojail/gojail/internal/text/printable"
@@ -51,7 +52,7 @@ func Command(version string) (*pflag.FlagSet, func(args []string) int) {
 func (c *command) run(args []string) (exitCode int) {
 	switch err := options.Parse(c.flags, args); {
 	case errors.Is(err, pflag.ErrHelp):
-		fmt.Print(options.Help(c.flags))
+		fmt.Print(helptext.Command(c.flags))
 		return 0
 	case err != nil:
 		return fail(err)

@@ -47,7 +47,7 @@ func AddJail(f *pflag.FlagSet) *Jail {
 
 	f.StringArrayVar(&o.tools, "tool", nil, "also show `PROGRAM`, as your shell finds it, and put it on PATH")
 	f.StringVar(&o.preset, "preset", "",
-		"`build`: your toolchains, and 4g of memory, 1024 pids, all CPUs, 2g of /tmp, 10m")
+		"set up for a `build`: your toolchains, 4g of memory, 1024 pids, all CPUs, 2g of /tmp and a 10m timeout")
 	f.StringArrayVarP(&o.volumes, "volume", "v", nil, "show a host path: `HOST:JAIL[:ro|rw|cow]`, read-only by default")
 	f.StringArrayVar(&o.tmpfs, "tmpfs", nil, "add or resize a directory in memory: `PATH[:size=N,noexec]` (/tmp has 64m)")
 	f.StringVar(&o.output, "output", "", "copy what is left in /tmp/out to `DIR`")

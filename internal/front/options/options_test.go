@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/gojail/gojail/internal/front/helptext"
 	"github.com/gojail/gojail/internal/testenv"
 	"github.com/gojail/gojail/jail"
 )
@@ -117,7 +118,7 @@ func TestBadConfigs(t *testing.T) {
 func TestHelp(t *testing.T) {
 	flags := NewFlagSet("gojail [flags]\n\nExamples:\n  gojail -- true")
 	AddJail(flags)
-	if help := Help(flags); !errors.Is(Parse(flags, []string{"-h"}), pflag.ErrHelp) || !strings.Contains(help, "--memory SIZE") ||
+	if help := helptext.Command(flags); !errors.Is(Parse(flags, []string{"-h"}), pflag.ErrHelp) || !strings.Contains(help, "--memory SIZE") ||
 		!strings.Contains(help, "\nExamples:\n  gojail -- true\n") || strings.Contains(help, "--cap-drop") {
 		t.Errorf("got\n%s", help)
 	}

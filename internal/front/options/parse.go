@@ -13,7 +13,7 @@ import (
 )
 
 // NewFlagSet returns a set that keeps its flags in order, stops at the first word that is no
-// flag, and prints nothing by itself. usage heads its Help.
+// flag, and prints nothing by itself. usage heads its help.
 func NewFlagSet(usage string) *pflag.FlagSet {
 	flags := pflag.NewFlagSet(usage, pflag.ContinueOnError)
 	flags.SetInterspersed(false)
@@ -21,19 +21,6 @@ func NewFlagSet(usage string) *pflag.FlagSet {
 	flags.SortFlags = false
 	flags.Usage = func() {}
 	return flags
-}
-
-// Help is what --help prints.
-func Help(flags *pflag.FlagSet) string {
-	synopsis, examples, _ := strings.Cut(flags.Name(), "\n\nExamples:")
-	text := "Usage:\n  " + strings.ReplaceAll(strings.ReplaceAll(synopsis, "\n", "\n  "), "\n  \n", "\n\n") + "\n"
-	if examples != "" {
-		text += "\nExamples:" + examples + "\n"
-	}
-	if flags.HasAvailableFlags() {
-		text += "\nFlags:\n" + flags.FlagUsages()
-	}
-	return text
 }
 
 // Parse parses args. Its error is pflag.ErrHelp, or says what to type instead.
