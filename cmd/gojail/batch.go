@@ -5,14 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/signal"
-	"strconv"
-	"sync/atomic"
 	"syscall"
-	"time"
 
 	"github.com/spf13/pflag"
-	"golang.org/x/sys/unix"
 
 	"github.com/gojail/gojail/internal/front/batch"
 	"github.com/gojail/gojail/internal/front/options"
@@ -33,11 +28,6 @@ Examples:
   echo '{"id": 1, "code": "print(6 * 7)"}' | gojail batch
   gojail batch --preload numpy,pandas --timeout 2s < jobs.jsonl > results.jsonl
   gojail batch --resume results.jsonl < jobs.jsonl >> results.jsonl`
-
-var errReaderGone = errors.New("nothing reads the results any more")
-
-// shutdownLimit is how long a stalled reader can hold up a batch that was told to end.
-const shutdownLimit = 10 * time.Second
 
 func batchCommand() (*pflag.FlagSet, action) {
 	flags := options.NewFlagSet(batchUsage)
@@ -86,40 +76,4 @@ func serveBatch(spec jail.Spec, poolOptions jail.PoolOptions, earlier *batch.Ear
 		return fail(err)
 	}
 	return 0
-}
-
-func stopOnSignal(stop context.CancelCauseFunc) *atomic.Int32 {
-	var received atomic.Int32
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // a failed write cleans up; the signal would not
-	signals := make(chan os.Signal, 1)
-	signal.Notify(signals, endingSignals()...)
-	go func() {
-		first := (<-signals).(syscall.Signal)
-		received.Store(int32(first))
-		stop(errors.New("the batch got " + unix.SignalName(first)))
-		time.Sleep(shutdownLimit)
-		os.Exit(128 + int(first))
-	}()
-	return &received
-}
-
-// stopWithCaller ends the jobs when the caller has gone, without waiting for a write to fail.
-// A caller whose forks may keep the pipes open after its death names itself in GOJAIL_PARENT_PID.
-func stopWithCaller(stop context.CancelCauseFunc) {
-	watched := []unix.PollFd{{Fd: 1}}
-	var err error
-	if parent, unset := strconv.Atoi(os.Getenv("GOJAIL_PARENT_PID")); unset == nil {
-		var pidfd int
-		pidfd, err = unix.PidfdOpen(parent, 0)
-		watched = append(watched, unix.PollFd{Fd: int32(pidfd), Events: unix.POLLIN})
-	}
-	for ready := 0; ready <= 0 && err != unix.ESRCH; {
-		ready, err = unix.Poll(watched, -1)
-		if err != nil && err != unix.EINTR {
-			return
-		}
-	}
-	stop(errReaderGone)
-	time.Sleep(shutdownLimit)
-	os.Exit(128 + int(syscall.SIGPIPE))
 }

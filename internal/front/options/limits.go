@@ -9,7 +9,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/gojail/gojail/internal/text/suggest"
 	"github.com/gojail/gojail/internal/text/units"
 	"github.com/gojail/gojail/jail"
 )
@@ -93,12 +92,22 @@ func parseUlimit(text string) (limit jail.Ulimit, _ error) {
 	return limit, err
 }
 
-// DidYouMean is the part of a message that suggests the known word nearest to word, if any is near.
-func DidYouMean(prefix, word string, known []string) string {
-	if closest := suggest.Closest(word, known); closest != "" {
-		return " (did you mean " + prefix + closest + "?)"
-	}
-	return ""
-}
-
 func checkLimit(name, text string) error { return SetLimit(&jail.Limits{}, name, text) }
+
+func (o *Jail) readLimits(spec *jail.Spec) error {
+	for i, text := range [...]string{o.memory, o.pids, o.cpus, o.cpuTime, o.timeout, o.maxOutput, o.compileMemory, o.compileTimeout} {
+		if text == "" {
+			continue
+		}
+		if err := SetLimit(&spec.Limits, limitNames[i], text); err != nil {
+			return fmt.Errorf("--%w", err)
+		}
+	}
+	for _, text := range o.ulimits {
+		var err error
+		if spec.Stack, err = parseUlimit(text); err != nil {
+			return fmt.Errorf("--ulimit %.60s: %w", text, err)
+		}
+	}
+	return nil
+}

@@ -10,7 +10,6 @@ import (
 
 	"github.com/gojail/gojail/internal/front/config"
 	"github.com/gojail/gojail/internal/front/fullbuild"
-	"github.com/gojail/gojail/internal/text/units"
 	"github.com/gojail/gojail/jail"
 	"github.com/gojail/gojail/seccomp"
 )
@@ -54,19 +53,6 @@ func (o *Jail) Spec() (spec jail.Spec, err error) {
 	return spec, nil
 }
 
-func (o *Jail) readConfig() error {
-	if o.config == "" {
-		return nil
-	}
-	// A pipe may turn out to need the full build, which could not read it again.
-	if info, err := os.Stat(o.config); err == nil && !info.Mode().IsRegular() {
-		if err := fullbuild.Require(); err != nil {
-			return err
-		}
-	}
-	return o.applyConfig()
-}
-
 func keyword(text string) string { return strings.ToLower(strings.TrimSpace(text)) }
 
 func splitLists(lists []string) (items []string) {
@@ -88,82 +74,6 @@ func auditLog(flag string) string {
 		return "./" + flag
 	}
 	return flag
-}
-
-func (o *Jail) readLimits(spec *jail.Spec) error {
-	for i, text := range [...]string{o.memory, o.pids, o.cpus, o.cpuTime, o.timeout, o.maxOutput, o.compileMemory, o.compileTimeout} {
-		if text == "" {
-			continue
-		}
-		if err := SetLimit(&spec.Limits, limitNames[i], text); err != nil {
-			return fmt.Errorf("--%w", err)
-		}
-	}
-	for _, text := range o.ulimits {
-		var err error
-		if spec.Stack, err = parseUlimit(text); err != nil {
-			return fmt.Errorf("--ulimit %.60s: %w", text, err)
-		}
-	}
-	return nil
-}
-
-func (o *Jail) readMounts(spec *jail.Spec) error {
-	for _, text := range o.volumes {
-		volume, err := parseVolume(text)
-		if err != nil {
-			return err
-		}
-		spec.Volumes = append(spec.Volumes, volume)
-	}
-	for _, text := range o.tmpfs {
-		tmpfs, err := parseTmpfs(text)
-		if err != nil {
-			return fmt.Errorf("--tmpfs %s: %w", text, err)
-		}
-		spec.Tmpfs = append(spec.Tmpfs, tmpfs)
-	}
-	return nil
-}
-
-// parseVolume reads from the right, so that the host's path may have a colon in it.
-func parseVolume(text string) (volume jail.Volume, err error) {
-	parts := strings.Split(text, ":")
-	if last := parts[len(parts)-1]; len(parts) > 1 && !strings.HasPrefix(last, "/") {
-		volume.Mode, parts = jail.Mode(keyword(last)), parts[:len(parts)-1]
-		if !slices.Contains([]jail.Mode{jail.ReadOnly, jail.ReadWrite, jail.CopyOnWrite}, volume.Mode) {
-			return volume, fmt.Errorf("--volume %s: %q is neither an absolute path in the jail nor one of ro, rw and cow; write it as ./data:/data:ro", text, last)
-		}
-	}
-	if len(parts) > 1 {
-		volume.Jail, parts = parts[len(parts)-1], parts[:len(parts)-1]
-		if volume.Jail == "" {
-			return volume, fmt.Errorf("--volume %s has no path in the jail: write it as ./data:/data:ro", text)
-		}
-	}
-	volume.Host = strings.Join(parts, ":")
-	return volume, nil
-}
-
-func parseTmpfs(text string) (tmpfs jail.Tmpfs, err error) {
-	var settings string
-	tmpfs.Path, settings, _ = strings.Cut(text, ":")
-	for setting := range strings.SplitSeq(settings, ",") {
-		switch name, value, _ := strings.Cut(keyword(setting), "="); strings.TrimSpace(name) {
-		case "size":
-			if tmpfs.Size, err = units.ParseSize(value); err != nil {
-				return tmpfs, err
-			} else if tmpfs.Size == 0 {
-				return tmpfs, errors.New("the size must be above 0")
-			}
-		case "noexec":
-			tmpfs.NoExec = true
-		case "", "rw", "exec", "nosuid", "nodev": // the defaults
-		default:
-			return tmpfs, fmt.Errorf("the option %q is not supported: only size=N and noexec are, as in /tmp:size=16m", setting)
-		}
-	}
-	return tmpfs, nil
 }
 
 func (o *Jail) readEnvironment(spec *jail.Spec) error {
