@@ -10,7 +10,7 @@ BUILD = CGO_ENABLED=0 go build -trimpath
 TOOL = GOARCH= CGO_ENABLED=0 go run -trimpath
 LDFLAGS = -s -w -X main.version=$(version)
 
-.PHONY: build install test test-python test-node test-vm test-vm-all test-walls lint soak bench wheel npm dist clean
+.PHONY: build install test test-python test-node test-microvm test-vm test-vm-all test-walls lint soak bench wheel npm dist clean
 
 # Two builds of one program, in one file. The lean one starts fast, and carries the full one, which is linked
 # at other addresses (-T, -R). The entry points (-E) are described in internal/sandbox/pid1/entry.go.
@@ -44,6 +44,12 @@ test-python: build
 
 test-node: npm
 	node/test/run dist/gojail-$(version).tgz
+
+# The tests that take each route, on that one alone.
+TESTS ?= Test(Wall|Limit|Verdict)
+OTHER_ROUTES = ^(cold|warm|session|step|gvisor|shipped)$$
+test-microvm:
+	GOJAIL_TEST_MICROVM=1 CGO_ENABLED=0 go test -timeout 60m ./jail -run '$(TESTS)' -skip '/$(OTHER_ROUTES)|//$(OTHER_ROUTES)'
 
 test-vm:
 	test/vm/run

@@ -12,7 +12,7 @@ import (
 	"github.com/gojail/gojail/jail"
 )
 
-// buildEmbedder builds testdata/embedder as a module of its own, as the README tells users to.
+// buildEmbedder builds testdata/embedder as a module of its own, as docs/embedding.md tells users to.
 func buildEmbedder(t *testing.T, env string, flags ...string) string {
 	t.Helper()
 	testenv.Heavy(t)
@@ -67,6 +67,17 @@ func TestEmbedder(t *testing.T) {
 				t.Errorf("%v: %s", err, output)
 			}
 		})
+	}
+}
+
+// A guest's init is the embedder, and has to find its libraries there.
+func TestEmbedderWithCgoBootsAMicroVM(t *testing.T) {
+	t.Parallel()
+	kernel, _ := testenv.Kernel(t), testenv.Program(t, "gcc")
+	embedder := exec.CommandContext(t.Context(), buildEmbedder(t, "CGO_ENABLED=1"), "sh", "-c", describeInit)
+	embedder.Env = append(os.Environ(), "GUEST_KERNEL="+kernel)
+	if output, err := embedder.CombinedOutput(); err != nil || string(output) != confinedInit {
+		t.Errorf("%v: %s", err, output)
 	}
 }
 

@@ -244,7 +244,7 @@ func TestKilledSupervisorLeavesNothing(t *testing.T) {
 			mustRun(t, jail.Spec{Command: []string{"true"}})
 			return !slices.ContainsFunc(dirs, func(dir string) bool { return pathExists(dir) })
 		})
-	}, gvisorRoute)
+	}, gvisorRoute, microvmRoute) // whose processes the host does not see
 }
 
 func TestDeadlineHoldsWhileTheSupervisorIsStopped(t *testing.T) {
@@ -262,5 +262,5 @@ func TestDeadlineHoldsWhileTheSupervisorIsStopped(t *testing.T) {
 		stopped.signal(t, syscall.SIGCONT)
 		stopped.output.await(t, "status timeout")
 		stopped.output.await(t, "PASS")
-	}, gvisorRoute, stepRoute) // which is paused instead: see TestStepsTimeoutHoldsWhileTheSupervisorIsStopped
+	}, gvisorRoute, microvmRoute, stepRoute) // which is paused instead: see TestStepsTimeoutHoldsWhileTheSupervisorIsStopped
 }

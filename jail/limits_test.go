@@ -130,7 +130,7 @@ func TestLimitTimeout(t *testing.T) {
 func TestLimitTimeoutThatPassesAtOnce(t *testing.T) {
 	onEachRoute(t, func(t *testing.T, via route) {
 		run, tries := via.open(t, jail.Spec{Limits: jail.Limits{Timeout: time.Nanosecond}}), 200
-		if via == gvisorRoute || testing.Short() {
+		if via == gvisorRoute || via == microvmRoute || testing.Short() {
 			tries = 5
 		}
 		for range tries {

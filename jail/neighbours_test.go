@@ -36,7 +36,7 @@ same([int(read("/proc/sys/user/max_inotify_" + kind)) for kind in ("instances", 
 refused((EROFS, EACCES), write, "/proc/sys/user/max_inotify_instances", b"1")
 if %[1]d < 512:
     same(sum(ctypes.CDLL(None).inotify_init() >= 0 for _ in range(%[1]d + 2)), %[1]d)
-`, instances, watches), gvisorRoute) // whose kernel has its own
+`, instances, watches), gvisorRoute, microvmRoute) // whose kernels have their own
 }
 
 // It is not parallel, nor are its routes: the host has room for only nine message queues.
@@ -56,7 +56,7 @@ refused((errno.EMFILE,), queue, b"c")
 for name in b"a", b"b":
     syscall(%d, name)
 `, unix.SYS_MQ_OPEN, unix.SYS_MQ_UNLINK)
-	inTurn(t, func(t *testing.T, via route) { via.probe(t, jail.Spec{}, code.String()) }, gvisorRoute)
+	inTurn(t, func(t *testing.T, via route) { via.probe(t, jail.Spec{}, code.String()) }, gvisorRoute, microvmRoute)
 }
 
 // A limit on the template would be one for all of its jobs together.

@@ -134,7 +134,7 @@ plt.plot([2, 1]); plt.close()`
 		if content["again.png"] != content["figure-1.png"] || content["figure-1.png"] == content["figure-2.png"] {
 			t.Error("a figure is blank, or holds another")
 		}
-	}, gvisorRoute, shippedRoute)
+	}, gvisorRoute, microvmRoute, shippedRoute)
 }
 
 func TestMagics(t *testing.T) {

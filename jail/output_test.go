@@ -112,7 +112,7 @@ os.chmod("out/d", 0)`)
 		if content, err := read(); err == nil {
 			t.Errorf("got %q after Close", content)
 		}
-	}, shippedRoute) // whose result is JSON
+	}, microvmRoute, shippedRoute) // whose results hold the contents
 }
 
 func TestLeftFilesLeadNowhereElse(t *testing.T) {

@@ -3,6 +3,7 @@ package jail_test
 import (
 	_ "embed"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"syscall"
@@ -25,15 +26,19 @@ const (
 	sessionRoute route = "session"
 	stepRoute    route = "step" // a fork of a session's init, as commands and background code are
 	gvisorRoute  route = "gvisor"
+	microvmRoute route = "microvm"
 	shippedRoute route = "shipped" // the built command, which forks its init before the Go runtime starts
 )
 
-var everyRoute = []route{coldRoute, warmRoute, sessionRoute, stepRoute, gvisorRoute, shippedRoute}
+var everyRoute = []route{coldRoute, warmRoute, sessionRoute, stepRoute, gvisorRoute, shippedRoute, microvmRoute}
+
+// That route boots an emulated guest for each run, and so is taken only on request.
+var withMicroVM = os.Getenv("GOJAIL_TEST_MICROVM") != ""
 
 // inTurn runs a test on all routes but the exceptions, one after another.
 func inTurn(t *testing.T, test func(t *testing.T, via route), exceptions ...route) {
 	for _, via := range everyRoute {
-		if !slices.Contains(exceptions, via) {
+		if !slices.Contains(exceptions, via) && (via != microvmRoute || withMicroVM) {
 			t.Run(string(via), func(t *testing.T) { test(t, via) })
 		}
 	}
@@ -101,6 +106,8 @@ func (via route) connect(t *testing.T, spec jail.Spec) func(code string) ending 
 	switch via {
 	case gvisorRoute:
 		spec = underGVisor(t, spec)
+	case microvmRoute:
+		spec = inMicroVM(t, spec)
 	case shippedRoute:
 		binary := mustShip(t)
 		flags, err := flagsFor(spec, t.TempDir())

@@ -122,7 +122,7 @@ func TestWallInitKeepsNothingOfTheCallers(t *testing.T) {
 				t.Errorf("init has an environment of %d bytes", len(environment))
 			}
 		}, `same(read("/proc/1/cmdline").rstrip("\0"), "gojail-init")`)
-	}, warmRoute, gvisorRoute) // whose init does not come straight from the caller
+	}, warmRoute, gvisorRoute, microvmRoute) // whose init does not come straight from the caller
 }
 
 // A warm job's parent is the template.

@@ -21,13 +21,16 @@ whatever this host lacks. Exits 0 if jails work, even with warnings, and 1 if no
 
 func doctorCommand() (*pflag.FlagSet, action) {
 	flags := options.NewFlagSet(doctorUsage)
-	cgroupParent := flags.String("cgroup-parent", "", "try the jails under `CGROUP`")
+	var o doctor.Options
+	flags.StringVar(&o.CgroupParent, "cgroup-parent", "", "try the jails under `CGROUP`")
+	flags.StringVar(&o.Kernel, "kernel", "", "try a microVM with the kernel in `FILE` (default the newest in /boot)")
+	flags.StringVar(&o.Accel, "accel", "", "`HOW` that microVM runs: kvm (default) or tcg")
 	asJSON := flags.Bool("json", false, "print the report as one line of JSON")
 	return withParsed(flags, func([]string) int {
 		if flags.NArg() > 0 {
 			return fail(errors.New("doctor takes no arguments"))
 		}
-		return printFindings(doctor.Examine(context.Background(), *cgroupParent), *asJSON)
+		return printFindings(doctor.Examine(context.Background(), o), *asJSON)
 	})
 }
 

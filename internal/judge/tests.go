@@ -118,7 +118,7 @@ func readExitCode(result, tests *run.Result) {
 		result.Message = "the tests ended with an exception"
 	case pyjudge.Lost:
 		result.Message = "the tests did not run to their end"
-	default:
+	default: // as when they call nothing
 		result.Verdict, result.Message = Inconclusive, "the tests cannot be run"
 	}
 	result.ExitCode, result.Message = 1, printable.Line(result.Message+lastWords(tests))

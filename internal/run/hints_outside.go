@@ -28,6 +28,8 @@ func (r *Run) hintAtMissingProgram(c *clues) {
 	case slices.ContainsFunc(r.plan.Program.Paths, inJail):
 		r.Result.Hint("%s is there, but is not executable, or the interpreter or loader that it names is not in the jail",
 			name)
+	case name == "python" && slices.ContainsFunc(r.plan.Program.Paths, func(path string) bool { return inJail(path + "3") }):
+		r.Result.Hint("it is called python3 here")
 	case strings.Contains(name, " ") && len(r.plan.Program.Args) == 1:
 		r.Result.Hint("the command is a single word with spaces in it; for a shell to split it, use: sh -c %.200s",
 			shellquote.Word(name))

@@ -56,6 +56,9 @@ type Plan struct {
 	Volumes []string // the targets of those that Files is to reach, besides the tmpfs mounts
 	Dials   bool     // Dial may be called
 
+	// ReadsCold says that no file is in memory before the program reads it, as in a guest. So its own code counts against its limit.
+	ReadsCold bool
+
 	CgroupParent   string
 	RequireCgroups bool
 

@@ -23,11 +23,11 @@ func main() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	var tests []string
+	var dirs, tests []string
 	for _, m := range chosen {
-		tests = append(tests, m.test)
+		dirs, tests = append(dirs, m.dir), append(tests, m.test)
 	}
-	intact, err := runTests(tests, "")
+	intact, err := runTests(dirs, tests, "")
 	if err != nil {
 		log.Fatal(err)
 	}
@@ -59,14 +59,15 @@ func choose(all []mutation, words []string) ([]mutation, error) {
 	return chosen, nil
 }
 
-// A mutation takes a wall away by replacing text in a file, which must fail a test of package jail.
+// A mutation takes a wall away by replacing text in a file, which must fail a test.
 type mutation struct {
 	wall, test, file, old, new string
 	routes                     []string // on which the test must fail; none if it takes no routes
+	dir                        string   // of the test's package
 }
 
 func replace(wall, test, file, old, with string) mutation {
-	return mutation{wall, test, file, old, with, []string{cold, warm, shipped}}
+	return mutation{wall, test, file, old, with, []string{cold, warm, shipped}, "./jail"}
 }
 
 // without removes the rest of a line.
@@ -83,6 +84,12 @@ func (m mutation) on(routes ...string) mutation {
 // once is for a test that takes no routes.
 func (m mutation) once() mutation { return m.on() }
 
+// in is for a test of another package than jail.
+func (m mutation) in(dir string) mutation {
+	m.dir = "./" + dir
+	return m.once()
+}
+
 func (m mutation) try(intact results) (verdict string, err error) {
 	if before := intact[m.test]; before.action != "pass" {
 		return "", fmt.Errorf("%s does not pass with the wall in place:\n%s", m.test, intact.outputOf(m.test))
@@ -96,7 +103,7 @@ func (m mutation) try(intact results) (verdict string, err error) {
 	if err != nil {
 		return "", err
 	}
-	mutant, err := runTests([]string{m.test}, overlay)
+	mutant, err := runTests([]string{m.dir}, []string{m.test}, overlay)
 	if err != nil {
 		return "", err
 	}

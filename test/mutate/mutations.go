@@ -18,6 +18,9 @@ func mutations() []mutation {
 		cgroup    = "internal/sandbox/cgroup/group.go"
 		mounts    = "internal/sandbox/mounts/builder.go"
 		egress    = "internal/oversight/egress/"
+		microvm   = "internal/sandbox/microvm/"
+		foreign   = "internal/sandbox/harvest/foreign.go"
+		takenOver = "TestAGuestThatIsTakenOverGetsNoMoreOfTheHost"
 		layout    = "rootfs/madeup.go"
 		template  = "internal/plan/template.go"
 		planner   = "internal/plan/planner.go"
@@ -150,5 +153,21 @@ func mutations() []mutation {
 		replace("URL rules", "TestURLRulesNarrowAHost", egress+"inspect.go", "case isNarrowed && !slices", "case false && !slices"),
 		without("one reading of a path", "TestURLRulesNarrowAHost", egress+"path.go", `return "", errors.New("the path has a segment`),
 		replace("output limit", "TestLimitOutput", "internal/run/streams.go", "transcript.Length > limit", "false"),
+		replace("guest's read-only volumes", takenOver, microvm+"exports.go", "Writable: writes,", "Writable: m.Private,").in(microvm),
+		replace("guest's covered files", takenOver, microvm+"exports.go", "inner.Kind == rootfs.Dir ||", "true ||").in(microvm),
+		replace("guest's setuid files", takenOver, microvm+"backend.go", "NoSetID: o.Filter.NoSetID", "").in(microvm),
+		replace("guest's memory", takenOver, microvm+"monitor.go", "guest.memory >> 20", "guest.memory >> 19").in(microvm),
+		replace("guest's sealed boot files", "TestBootFilesCannotBeChanged", microvm+"boot/boot.go", "unix.F_SEAL_WRITE|", "").in(microvm),
+		without("guest's deadline", "TestAGuestCannotOutlastItsLimits", microvm+"process.go", "p.box.channel.Fail(errOverdue").in(microvm),
+		replace("guest's deadline for a step", "TestASessionsGuestCannotOutlastAStep", microvm+"watch.go",
+			"w.overdue > w.grace", "false").in(microvm),
+		replace("guest's time to answer", "TestAGuestCannotKeepTheHostWaiting", microvm+"watch.go", "w.credit < 0", "false").in(microvm),
+		without("guest's pause", "TestMicroVMIsPausedAndEndedWithoutItsSupervisor", microvm+"box.go", "b.monitor.PauseAfter(").once(),
+		replace("guest's window", "TestEveryFloodEndsTheChannel", microvm+"channel/channel.go",
+			"len(payload) <= Window", "len(payload) >= 0").in(microvm + "channel"),
+		replace("guest's files and links", "TestAGuestsFilesStayInTheOutputDirectory", foreign,
+			"slices.Contains(h.Dirs, dir)", "true").in(microvm),
+		replace("guest's patch and .git", "TestAGuestsPatchNamesOnlyWhatItMay", foreign,
+			`strings.Split(untrustedName, "/")`, "[]string{}").in(microvm),
 	}
 }

@@ -23,9 +23,10 @@ type results map[string]result
 type result struct{ action, output string } // the action is pass, fail or skip
 
 // runTests passes the overlay in GOFLAGS, so that it also reaches the `make build` of the shipped route.
-func runTests(tests []string, overlay string) (results, error) {
-	command := exec.Command("go", "test", "./jail", "-json", "-count=1", "-trimpath", "-vet=off",
+func runTests(dirs, tests []string, overlay string) (results, error) {
+	command := exec.Command("go", "test", "-json", "-count=1", "-trimpath", "-vet=off",
 		"-run", "^("+strings.Join(tests, "|")+")$", "-skip", "/^gvisor|//^gvisor|/^session$|/^step$")
+	command.Args = append(command.Args, dirs...)
 	command.Env = append(os.Environ(), "CGO_ENABLED=0", "GOJAIL=", "GOFLAGS="+os.Getenv("GOFLAGS")+" -overlay="+overlay,
 		"GOJAIL_TEST_PATIENCE=10s") // some walls' absence shows as a wait
 	command.Stderr = os.Stderr

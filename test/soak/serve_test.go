@@ -35,14 +35,19 @@ func TestMixedJobsOverHTTP(t *testing.T) {
 		})
 	}
 	all.Wait()
+	wantFlat(t, memory)
+	testenv.Check(t, server.Process.Signal(syscall.SIGTERM))
+	harness.WantExit(t, server, 0)
+}
+
+// wantFlat takes a server's memory after each job.
+func wantFlat(t *testing.T, memory []int) {
 	tenth := len(memory) / 10
 	median := func(from int) int { return slices.Sorted(slices.Values(memory[from : from+tenth]))[tenth/2] }
 	early, late := median(min(max(tenth, 300), len(memory)-tenth)), median(len(memory)-tenth) // once every client has its buffers
 	if t.Logf("%d jobs; memory %d KiB early, and %d KiB in the last %d", len(memory), early, late, tenth); late > early+2*collectorsSlack {
 		t.Error("the server's memory grew")
 	}
-	testenv.Check(t, server.Process.Signal(syscall.SIGTERM))
-	harness.WantExit(t, server, 0)
 }
 
 func post(client *http.Client, url string, request harness.Request) (answer harness.Answer, _ error) {

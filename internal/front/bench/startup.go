@@ -15,10 +15,7 @@ func (s *session) measureStartup(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	var entrants []*entrant
-	for _, c := range field {
-		entrants = append(entrants, c.entrant(s.Command))
-	}
+	entrants := s.entrants(field)
 	if err := s.newRace("start-up", 300, 7*time.Second).run(ctx, entrants...); err != nil {
 		return err
 	}
@@ -80,4 +77,11 @@ func (w *stopwatch) lap(name string) {
 	}
 	now := time.Now()
 	w.laps[name], w.last = append(w.laps[name], now.Sub(w.last)), now
+}
+
+func (s *session) entrants(field []contender) (entrants []*entrant) {
+	for _, c := range field {
+		entrants = append(entrants, c.entrant(s.Command))
+	}
+	return entrants
 }

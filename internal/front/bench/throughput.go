@@ -20,10 +20,7 @@ func (s *session) measureThroughput(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	var entrants []*entrant
-	for _, c := range field {
-		entrants = append(entrants, c.entrant(s.Command))
-	}
+	entrants := s.entrants(field)
 	return s.raceConcurrently(ctx, "throughput", 3*time.Second, entrants...)
 }
 

@@ -45,16 +45,20 @@ type Report struct {
 }
 
 type examination struct {
-	ctx    context.Context
-	base   jail.Spec
-	run    func(context.Context, jail.Spec) (jail.Result, error)
-	first  jail.Result // of the plainest jail
-	report Report
+	ctx     context.Context
+	options Options
+	base    jail.Spec
+	run     func(context.Context, jail.Spec) (jail.Result, error)
+	first   jail.Result // of the plainest jail
+	report  Report
 }
 
-// Examine runs every probe, with jails under cgroupParent if that is not empty.
-func Examine(ctx context.Context, cgroupParent string) Report {
-	e := examination{ctx: ctx, base: jail.Spec{CgroupParent: cgroupParent}, run: jail.Run}
+// Options are as in a jail.Spec. Kernel and Accel are for the one probe of a microVM.
+type Options struct{ CgroupParent, Kernel, Accel string }
+
+// Examine runs every probe.
+func Examine(ctx context.Context, o Options) Report {
+	e := examination{ctx: ctx, options: o, base: jail.Spec{CgroupParent: o.CgroupParent}, run: jail.Run}
 	return e.examine()
 }
 
@@ -80,6 +84,7 @@ func (e *examination) examine() Report {
 		{"warm python", e.warmPython, true},
 		{"audit log", auditLog, false},
 		{"gvisor", e.gvisor, true},
+		{"microvm", e.microVM, true},
 		{"opa", opa, false},
 	}
 	for _, probe := range probes {

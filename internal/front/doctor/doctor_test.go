@@ -24,8 +24,8 @@ func isolate(t *testing.T) string {
 
 func TestThisHostWorks(t *testing.T) {
 	scratch := isolate(t)
-	report := Examine(t.Context(), "")
-	if !report.OK || report.StartMS <= 0 || report.count(Absent) < 3 || report.count(Skipped) != 0 || !strings.Contains(report.Text(), "Jails work") {
+	report := Examine(t.Context(), Options{})
+	if !report.OK || report.StartMS <= 0 || report.count(Absent) < 4 || report.count(Skipped) != 0 || !strings.Contains(report.Text(), "Jails work") {
 		t.Errorf("got\n%s", report.Text())
 	}
 	if left, _ := os.ReadDir(scratch); len(left) > 0 {
@@ -40,6 +40,15 @@ func TestWarmPython(t *testing.T) {
 	e.first = e.shell(":", jail.Limits{})
 	if check := e.warmPython(); check.Status != OK || !strings.Contains(check.Detail, "Python 3.") {
 		t.Errorf("%+v", check)
+	}
+}
+
+func TestMicroVM(t *testing.T) {
+	for kernel, want := range map[string]string{testenv.Kernel(t): " booted in ", "/missing": "cannot read --kernel"} {
+		e := examination{ctx: t.Context(), run: jail.Run, options: Options{Kernel: kernel, Accel: "tcg"}}
+		if check := e.microVM(); check.Status != Warning || !strings.Contains(check.Detail, want) {
+			t.Errorf("%+v", check)
+		}
 	}
 }
 

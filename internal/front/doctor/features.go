@@ -1,6 +1,7 @@
 package doctor
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -9,6 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/gojail/gojail/internal/fault"
 	"github.com/gojail/gojail/internal/oversight/audit"
 	"github.com/gojail/gojail/jail"
 )
@@ -95,6 +97,23 @@ func (e *examination) gvisor() Check {
 		return unexpected(Warning, result)
 	}
 	return found(OK, "%s ran a jail", path)
+}
+
+func (e *examination) microVM() Check {
+	spec := e.base
+	spec.Command, spec.Isolation, spec.Kernel, spec.Accel = []string{"uname", "-r"}, "microvm", e.options.Kernel, e.options.Accel
+	result, err := e.run(e.ctx, spec)
+	switch {
+	case fault.Is[*jail.SpecError](err) && spec.Kernel+spec.Accel == "":
+		return found(Absent, "%v", err)
+	case !succeeded(result):
+		return unexpected(Warning, result)
+	}
+	booted := fmt.Sprintf("Linux %.60s booted in %.1f s", strings.TrimSpace(result.Stdout), result.Usage.SetupMS/1000)
+	if len(result.Warnings) > 0 {
+		return found(Warning, "%s; %s", booted, result.Warnings[0])
+	}
+	return found(OK, "%s", booted)
 }
 
 func opa() Check {

@@ -30,7 +30,7 @@ func headings(command string) []heading {
 			{"Output", "json"},
 		}
 	case "doctor":
-		return []heading{{"Flags", "json cgroup-parent"}}
+		return []heading{{"Flags", "json cgroup-parent kernel accel"}}
 	case "image":
 		return []heading{{"Limits", "max-size max-entries"}, {"Registry", "plain-http"}, {"Output", "quiet json"}}
 	}

@@ -23,12 +23,11 @@ var (
 	testsSource string
 )
 
-// The exit codes of the tests' side, beside 0 for tests that have passed.
+// The exit codes of the tests' side, beside 0 for tests that have passed. Any other says that they are at fault.
 const (
-	Failed   = 80 // an assertion
-	Raised   = 81 // another exception
-	Lost     = 82 // the solution ended, or did not keep to the format
-	Unusable = 83 // the tests are at fault
+	Failed = 80 // an assertion
+	Raised = 81 // another exception
+	Lost   = 82 // the solution ended, or did not keep to the format
 )
 
 // File is the name of Source in a jail.

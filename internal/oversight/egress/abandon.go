@@ -3,19 +3,10 @@
 package egress
 
 import (
-	"bufio"
 	"context"
-	"encoding/binary"
 	"errors"
-	"fmt"
-	"net"
 	"os"
-	"strings"
-	"sync"
-	"syscall"
 	"time"
-
-	"golang.org/x/sys/unix"
 )
 
 var errAbandoned = errors.New("the program closed the connection")
@@ -33,76 +24,12 @@ func (s *session) endIfAbandoned(end context.CancelCauseFunc) {
 		case <-ticker.C:
 		}
 		busy := s.busy.Swap(false)
-		if !busy && s.clientIsGone(since) {
+		if !busy && s.orphans.ClientIsGone(s.socket, since) {
 			end(errAbandoned)
 		}
 	}
 }
 
-// clientIsGone tells a client that closed from one that only finished sending and awaits its
-// answer. Both send the same FIN, and that may be stuck behind a body that the server does not
-// take. So it asks whether any process still holds the client's socket.
-func (s *session) clientIsGone(since time.Time) bool {
-	conn := s.socket
-	polled := []unix.PollFd{{Events: unix.POLLIN}}
-	if raw, err := conn.(syscall.Conn).SyscallConn(); err == nil {
-		_ = raw.Control(func(fd uintptr) {
-			polled[0].Fd = int32(fd)
-			_, _ = unix.Poll(polled, 0) // if it is interrupted, the next patrol asks again
-		})
-	}
-	events := polled[0].Revents
-	return events&unix.POLLHUP != 0 ||
-		events&unix.POLLIN != 0 && s.orphans.has(tableForm(conn.RemoteAddr())+tableForm(conn.LocalAddr()), since)
-}
-
 // WatchClients lets the proxy see which clients have closed their sockets. procNet is the
 // /proc/PID/net directory of a process in the listener's network namespace. The caller closes it.
-func (p *Proxy) WatchClients(procNet *os.File) {
-	p.orphans.mu.Lock()
-	defer p.orphans.mu.Unlock()
-	p.orphans.procNet = procNet
-}
-
-// orphanTable knows the jail's TCP sockets that no process holds any more.
-type orphanTable struct {
-	mu      sync.Mutex
-	procNet *os.File
-	ends    map[string]bool // a socket's own address, then its peer's
-	read    time.Time       // sessions share a reading, which costs a walk over all of the host's sockets
-}
-
-// has answers from a reading that began after since. A socket that it misses counts as held.
-func (t *orphanTable) has(ends string, since time.Time) bool {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if raw, err := t.procNet.SyscallConn(); err == nil && t.read.Before(since) {
-		t.ends, t.read = map[string]bool{}, time.Now()
-		_ = raw.Control(func(directory uintptr) {
-			t.scan(int(directory), "tcp")
-			t.scan(int(directory), "tcp6") // Java reaches 127.0.0.1 through an IPv6 socket
-		})
-	}
-	return t.ends[ends]
-}
-
-func (t *orphanTable) scan(directory int, name string) {
-	fd, err := unix.Openat(directory, name, unix.O_RDONLY|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return // the host has no IPv6, or the jail has ended
-	}
-	file := os.NewFile(uintptr(fd), name)
-	defer file.Close()
-	const local, remote, inode, mapped = 1, 2, 9, "0000000000000000FFFF0000"
-	for rows := bufio.NewScanner(file); rows.Scan(); {
-		if row := strings.Fields(rows.Text()); len(row) > inode && row[inode] == "0" {
-			t.ends[strings.TrimPrefix(row[local], mapped)+strings.TrimPrefix(row[remote], mapped)] = true
-		}
-	}
-}
-
-// tableForm spells an IPv4 address as /proc/net/tcp does.
-func tableForm(address net.Addr) string {
-	tcp := address.(*net.TCPAddr)
-	return fmt.Sprintf("%08X:%04X", binary.NativeEndian.Uint32(tcp.IP[len(tcp.IP)-net.IPv4len:]), tcp.Port)
-}
+func (p *Proxy) WatchClients(procNet *os.File) { p.orphans.Watch(procNet) }

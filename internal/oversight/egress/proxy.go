@@ -10,6 +10,8 @@ import (
 	"os"
 	"sync"
 	"time"
+
+	"github.com/gojail/gojail/internal/sandbox/orphans"
 )
 
 // Proxy serves one jail.
@@ -20,7 +22,7 @@ type Proxy struct {
 	network network
 	limits  limits
 	log     attemptLog
-	orphans orphanTable
+	orphans orphans.Table
 
 	stop    context.CancelFunc
 	running sync.WaitGroup

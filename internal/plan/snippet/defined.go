@@ -31,7 +31,7 @@ func Define(definitions []Definition) (Set, error) {
 			return Set{}, fmt.Errorf("the language %.40q %w", d.Name, err)
 		}
 		l.File, l.Run, l.Compile, l.IsDefined = d.File, commandOf(d.Run), commandOf(d.Compile), true
-		l.Sample, l.Cache, l.IsStatic, l.Install = "", nil, false, "install it, or mend the language's definition"
+		l.Sample, l.Cache, l.IsStatic, l.Install = "", nil, false, "install that program, or name another where the language is defined"
 	}
 	for i := range all { // last, so that no extension takes a name
 		if extension := strings.TrimPrefix(path.Ext(all[i].File), "."); extension != "" && indexOf(all, extension) < 0 {

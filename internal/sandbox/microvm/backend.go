@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
+	"strings"
 	"sync"
 
 	"github.com/gojail/gojail/internal/sandbox"
@@ -23,6 +24,7 @@ type backend struct {
 	filter     *seccomp.Filter // of the outer boxes
 	qemu       string
 	isEmulated bool
+	pace       pace
 	booting    chan struct{} // so that a pool's first guest is not held up by all its later ones
 
 	mutex sync.Mutex
@@ -38,20 +40,17 @@ func New(o Options) (_ sandbox.Backend, description string, err error) {
 	case o.Accel != "" && o.Accel != "kvm" && !b.isEmulated:
 		return nil, "", fmt.Errorf("--accel %.60q is unknown: use kvm or tcg", o.Accel)
 	}
-	if b.qemu, err = findQEMU(); err != nil {
-		return nil, "", err
-	}
-	if b.Kernel, err = boot.FindKernel(o.Kernel); err != nil {
-		return nil, "", err
-	}
+	var missing [3]error // all at once, so that they can be installed together
+	b.qemu, missing[0] = findQEMU()
+	b.Kernel, missing[1] = boot.FindKernel(o.Kernel)
 	engine := "emulation"
-	if !b.isEmulated {
-		engine, err = "KVM", checkKVM()
+	if b.pace = paceOf(b.isEmulated); !b.isEmulated {
+		engine, missing[2] = "KVM", checkKVM()
 	}
-	if err == nil {
-		b.filter, err = seccomp.New(seccomp.Options{NoSetID: o.Filter.NoSetID})
+	if err := errors.Join(missing[:]...); err != nil {
+		return nil, "", errors.New(strings.ReplaceAll(err.Error(), "\n--isolation microvm", ". It also"))
 	}
-	if err != nil {
+	if b.filter, err = seccomp.New(seccomp.Options{NoSetID: o.Filter.NoSetID}); err != nil {
 		return nil, "", err
 	}
 	return b, fmt.Sprintf("a microVM (%s, by %s under %s)", b.Kernel, b.qemu, engine), nil
@@ -86,7 +85,7 @@ func (b *backend) Create(ctx context.Context, plan *sandbox.Plan) (sandbox.Box, 
 		m.close()
 		return nil, err
 	}
-	box := newBox(plan, m, m.pipes.Channel, b.pace())
+	box := newBox(plan, m, m.pipes.Channel, b.pace)
 	if err := box.create(ctx, shown, b.Filter); err != nil {
 		box.Close()
 		return nil, err

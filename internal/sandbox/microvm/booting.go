@@ -24,7 +24,7 @@ func (m *monitor) awaitHello(ctx context.Context) error {
 		_, _ = io.ReadFull(m.pipes.Channel, hello)
 		heard <- string(hello) == wire.Hello
 	}()
-	limit := m.backend.pace().boot + time.Duration(m.size.memory>>30)*perGiB
+	limit := m.backend.pace.boot + time.Duration(m.size.memory>>30)*perGiB
 	ticker := time.NewTicker(tick)
 	defer ticker.Stop()
 	for spent := time.Duration(0); spent < limit || spent-m.waited() < limit && spent < 10*limit; spent += tick {

@@ -18,8 +18,8 @@ type pace struct {
 	warning  string
 }
 
-func (b *backend) pace() pace {
-	if b.isEmulated {
+func paceOf(isEmulated bool) pace {
+	if isEmulated {
 		return pace{15 * time.Second, 2 * time.Second, 15 * time.Second, 8 * time.Millisecond, 500 * time.Millisecond,
 			"--accel tcg emulates the guest, which is slow, and QEMU does not count emulation as a security boundary"}
 	}

@@ -97,13 +97,11 @@ func (b *box) writeNested(way *entry) {
 func (p *process) enter(way *entry) error {
 	const firstAfterInit = 2
 	s := p.control.Script
-	streams, err := p.createPipes()
+	streams, err := p.replaceStreams()
 	if err != nil {
 		return err
 	}
 	defer p.pipes.Release()
-	s.Step("receive the streams", "")
-	s.CloseAllBut()
 	passed := append(append(streams, way.timer), way.namespaces[:]...)
 	received := s.Receive(len(passed))[len(streams):]
 	s.Step("enter the jail's namespaces", "")

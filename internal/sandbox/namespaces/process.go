@@ -46,6 +46,8 @@ type process struct {
 
 	samples, anonymousFiles int64 // see fallback.go
 
+	reread int64 // when it last had room: see isThrashing
+
 	sampled  sandbox.Usage
 	tracer   *tracer
 	isClosed bool
@@ -77,6 +79,13 @@ func NewPipes(plan *sandbox.Plan) (_ *stdio.Pipes, theirs []int, _ error) {
 func (p *process) createPipes() (theirs []int, err error) {
 	p.pipes, theirs, err = NewPipes(p.walls.Plan)
 	return theirs, err
+}
+
+// replaceStreams is for a fork that comes with another's descriptors. It receives its own next.
+func (p *process) replaceStreams() (theirs []int, err error) {
+	p.control.Script.Step("receive the streams", "")
+	p.control.Script.CloseAllBut()
+	return p.createPipes()
 }
 
 func (p *process) createGroup() error {

@@ -125,13 +125,11 @@ func (s *session) start(ctx context.Context, program *sandbox.Program) (sandbox.
 
 func (p *process) enterSession() error {
 	s := p.control.Script
-	streams, err := p.createPipes()
+	streams, err := p.replaceStreams()
 	if err != nil {
 		return err
 	}
 	defer p.pipes.Release()
-	s.Step("receive the streams", "")
-	s.CloseAllBut()
 	s.Receive(len(streams))
 	walls.Mark(s, p.mark)
 	self := p.box.into(&p.pidfd, s.Open(pid1.OpenSelf))

@@ -96,10 +96,24 @@ func (p *process) checkMemory(hasOOMEvents bool) (wait time.Duration) {
 			wait, isOver = sandbox.CheckInterval, isOver || isPast
 		}
 	}
+	if p.box.plan.ReadsCold {
+		wait, isOver = min(wait, 20*sandbox.CheckInterval), isOver || p.isThrashing()
+	}
 	if isOver {
 		p.Kill(sandbox.OutOfMemory)
 	}
 	return wait
+}
+
+func (p *process) isThrashing() bool {
+	p.box.mutex.Lock()
+	defer p.box.mutex.Unlock()
+	const enough = 8 << 20
+	s, reread := p.box.session, p.group.Reread()
+	if isSqueezed := p.group.IsSqueezed() || s != nil && s.victim() == p && s.group.IsSqueezed(); !isSqueezed {
+		p.reread = reread
+	}
+	return reread-p.reread > enough
 }
 
 func (p *process) Usage() sandbox.Usage { return p.usage(true) }

@@ -17,7 +17,11 @@ func main() {
 		fmt.Println(err)
 		return
 	}
-	result, _ := jail.Run(context.Background(), jail.Spec{Command: os.Args[1:], Limits: jail.Limits{Timeout: jail.NoTimeout}})
+	spec := jail.Spec{Command: os.Args[1:], Limits: jail.Limits{Timeout: jail.NoTimeout}}
+	if spec.Kernel = os.Getenv("GUEST_KERNEL"); spec.Kernel != "" {
+		spec.Isolation, spec.Accel = "microvm", "tcg"
+	}
+	result, _ := jail.Run(context.Background(), spec)
 	fmt.Print(result.Stdout, result.Stderr, result.Message)
 	os.Exit(result.ExitCode)
 }

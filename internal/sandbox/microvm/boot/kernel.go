@@ -33,7 +33,7 @@ func FindKernel(chosen string) (string, error) {
 		path, err = filepath.EvalSymlinks(path)
 	}
 	if info, _ := os.Stat(path); err == nil && !info.Mode().IsRegular() {
-		return "", fmt.Errorf("--kernel %s is not a regular file: name one such as /boot/vmlinuz-VERSION", chosen)
+		return "", fmt.Errorf("--isolation microvm cannot boot %s, which is not a regular file: name one such as /boot/vmlinuz-VERSION", chosen)
 	}
 	if err == nil {
 		var file *os.File
@@ -42,9 +42,10 @@ func FindKernel(chosen string) (string, error) {
 	}
 	switch {
 	case errors.Is(err, os.ErrPermission):
-		return "", fmt.Errorf("the kernel cannot be read: %w; unpack its package (apt download, dpkg -x), and name that copy with --kernel", err)
+		return "", fmt.Errorf("--isolation microvm cannot read its kernel: %w; "+
+			"unpack the package (apt download, dpkg -x), and name that copy with --kernel", err)
 	case err != nil:
-		return "", fmt.Errorf("--kernel cannot be read: %w; name a file such as /boot/vmlinuz-VERSION", err)
+		return "", fmt.Errorf("--isolation microvm cannot read --kernel: %w; name a file such as /boot/vmlinuz-VERSION", err)
 	}
 	return path, nil
 }

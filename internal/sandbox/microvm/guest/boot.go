@@ -84,7 +84,7 @@ func tune() error {
 	for name, value := range map[string]int{
 		"vm/overcommit_memory": 1, // so that too large a request ends as on a large host: out of memory
 		"kernel/threads-max":   2 * plenty, "kernel/pid_max": 4 * plenty, "fs/file-max": 4 * plenty,
-		"fs/inotify/max_user_watches": plenty, "fs/pipe-max-size": wire.MaxPipe,
+		"fs/inotify/max_user_watches": plenty, "fs/inotify/max_user_instances": 1024, "fs/pipe-max-size": wire.MaxPipe,
 		// Only some distributions' kernels have these.
 		"kernel/unprivileged_userns_clone": 1, "kernel/apparmor_restrict_unprivileged_userns": 0,
 	} {

@@ -12,15 +12,17 @@ import (
 	"github.com/gojail/gojail/internal/sandbox/microvm/channel"
 	"github.com/gojail/gojail/internal/sandbox/microvm/wire"
 	"github.com/gojail/gojail/internal/sandbox/namespaces"
+	"github.com/gojail/gojail/internal/sandbox/orphans"
 	"github.com/gojail/gojail/seccomp"
 )
 
 // A server holds the guest's one box. Nothing here has a deadline: the host ends the whole guest.
 type server struct {
 	// These are set by the first request, which the host waits for.
-	plan  *sandbox.Plan
-	box   sandbox.Box
-	proxy net.Listener
+	plan    *sandbox.Plan
+	box     sandbox.Box
+	proxy   net.Listener
+	orphans orphans.Table
 
 	mutex      sync.Mutex
 	processes  map[int64]*process
@@ -60,8 +62,10 @@ func (s *server) serve(stream *channel.Stream) {
 		c.conclude(s.create(c))
 	case c.Op == wire.IsOver:
 		c.say(s.box.IsOver())
-	case c.Op == wire.Dial || c.Op == wire.Accept:
-		s.connect(c)
+	case c.Op == wire.Dial:
+		s.dial(c)
+	case c.Op == wire.Accept:
+		s.accept(c)
 	case c.Op == wire.Start:
 		s.run(c)
 	case c.Op < wire.Output:
@@ -82,7 +86,8 @@ func (s *server) create(c *call) (err error) {
 	s.plan = &sandbox.Plan{
 		Root: p.Root, UID: p.UID, GID: p.GID, Limits: p.Limits, Stack: p.Stack, Volumes: p.Volumes, ProxyPort: p.ProxyPort,
 		Profile: p.Filter.Profile != nil, Trace: p.Filter.Trace, HasOneUser: p.HasOneUser,
-		Lasting: p.Lasting, Pauses: p.Lasting, Dials: p.Dials, Merged: p.Merged, RequireCgroups: true, Init: "/proc/self/exe",
+		Lasting: p.Lasting, Pauses: p.Lasting, Dials: p.Dials, Merged: p.Merged,
+		ReadsCold: true, RequireCgroups: true, Init: "/proc/self/exe",
 	}
 	if s.plan.Filter, err = seccomp.New(p.Filter); err != nil {
 		return err
@@ -93,23 +98,8 @@ func (s *server) create(c *call) (err error) {
 	if err := s.box.Ready(context.Background()); err != nil || p.ProxyPort == 0 {
 		return err
 	}
-	listener, _ := s.box.Listen()
+	listener, table := s.box.Listen()
+	s.orphans.Watch(table)
 	s.proxy, err = net.FileListener(listener)
 	return err
-}
-
-// connect relays a connection to or from the box. The host sends none of it before the reply.
-func (s *server) connect(c *call) {
-	var conn channel.Duplex
-	var err error
-	if c.Op == wire.Dial {
-		conn, err = s.box.Dial(context.Background(), int(c.Number))
-	} else {
-		var accepted net.Conn
-		accepted, err = s.proxy.Accept()
-		conn, _ = accepted.(channel.Duplex)
-	}
-	if c.conclude(err); err == nil {
-		c.stream.Join(conn)
-	}
 }

@@ -4,7 +4,7 @@ package early
 import "syscall"
 
 func init() {
-	if syscall.Getpid() == 1 {
+	if syscall.Getpid() == 1 && len(syscall.Environ()) == 0 { // a guest's init has variables, and may run this
 		syscall.Exit(99)
 	}
 }
