@@ -227,6 +227,17 @@ socket.create_connection(own.getsockname())
 `, tcp.Addr().(*net.TCPAddr).Port, name))
 }
 
+// A socket belongs to the network in which it was made, and tells of that one's interfaces.
+func TestWallSessionsChannelIsOfItsOwnNetwork(t *testing.T) {
+	t.Parallel()
+	sessionRoute.probe(t, jail.Spec{}, `
+def network(of):
+    return of.getsockopt(socket.SOL_SOCKET, 71, 8)  # SO_NETNS_COOKIE
+held = [fd for fd in map(int, os.listdir("/proc/self/fd")) if os.path.exists(f"/proc/self/fd/{fd}") and stat.S_ISSOCK(os.fstat(fd).st_mode)]
+same({network(socket.socket(fileno=os.dup(fd))) for fd in held}, {network(socket.socket())})
+`)
+}
+
 // The arguments are invalid, so that without the filter each call fails in another way.
 func TestWallSystemCalls(t *testing.T) {
 	var code strings.Builder

@@ -137,11 +137,24 @@ func (p *process) confine(passed []int, ready func() []control.Handle) error {
 	if p == p.box.first {
 		createCgroupNamespace(s) // after joining, which decides its root
 	}
-	p.walls.Confine(func() { p.control.Report(pid1.Ready, ready()...) })
+	channel := p.remakeChannel()
+	p.walls.Confine(func() { p.control.Report(pid1.Ready, append(channel, ready()...)...) })
 	if err := p.control.Send(passed...); err != nil || len(entrances) == 0 {
 		return err
 	}
 	return p.control.Pass(0, entrances...)
+}
+
+// remakeChannel replaces the socket with one of the box's own. Through one that was made outside, ioctl would show the host's network.
+func (p *process) remakeChannel() []control.Handle {
+	if !p.walls.Plan.Channel {
+		return nil
+	}
+	s := p.control.Script
+	s.Step("create the channel", "")
+	theirs, ours := s.SocketPair()
+	s.Call(unix.SYS_DUP3, theirs, sandbox.ChannelFD, 0)
+	return []control.Handle{{FD: ours, Take: p.pipes.AdoptChannel}}
 }
 
 func (p *process) launch(ctx context.Context, program *sandbox.Program) error {

@@ -31,6 +31,12 @@ func (s *Script) Pipe() (read, write FD) {
 	return s.allocate(), s.allocate()
 }
 
+// SocketPair makes one.
+func (s *Script) SocketPair() (one, other FD) {
+	s.Call(unix.SYS_SOCKETPAIR, unix.AF_UNIX, unix.SOCK_STREAM, 0, s.Words(0))
+	return s.allocate(), s.allocate()
+}
+
 // Reserve keeps what is opened next off the lowest free numbers, until they are closed.
 func (s *Script) Reserve(count int) (reserved []FD) {
 	for range count {

@@ -77,8 +77,18 @@ func (p *Pipes) socket() error {
 
 func (p *Pipes) keep(name string, ours, theirs int) *os.File {
 	p.theirs = append(p.theirs, theirs)
-	_, _ = unix.FcntlInt(uintptr(ours), unix.F_SETFL, unix.O_NONBLOCK) // cannot fail on a new pipe
-	return os.NewFile(uintptr(ours), name)
+	return nonBlocking(ours, name)
+}
+
+func nonBlocking(fd int, name string) *os.File {
+	_, _ = unix.FcntlInt(uintptr(fd), unix.F_SETFL, unix.O_NONBLOCK) // cannot fail on a new pipe
+	return os.NewFile(uintptr(fd), name)
+}
+
+// AdoptChannel takes another socket in place of Channel.
+func (p *Pipes) AdoptChannel(fd int) {
+	_ = p.Channel.Close()
+	p.Channel = nonBlocking(fd, "channel")
 }
 
 // Release closes the program's ends, once the box has its own copies.
