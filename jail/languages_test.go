@@ -10,8 +10,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/gojail/gojail/internal/toolcache"
 	"github.com/gojail/gojail/internal/testenv"
+	"github.com/gojail/gojail/internal/toolcache"
 	"github.com/gojail/gojail/jail"
 )
 

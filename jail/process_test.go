@@ -107,5 +107,5 @@ func TestJailIsNeverTheHostsRoot(t *testing.T) {
 				}
 			}, "")
 		}
-	}, sessionRoute, gvisorRoute)
+	}, sessionRoute, gvisorRoute, microvmRoute)
 }

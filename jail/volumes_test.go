@@ -206,5 +206,5 @@ func TestMountsDoNotPropagate(t *testing.T) {
 			testenv.Mount(t, dir+"/hosts", "")
 			testenv.Check(t, os.WriteFile(dir+"/hosts/late", nil, 0o644))
 		}, `same(os.listdir("/v/hosts"), [])`)
-	}, sessionRoute, gvisorRoute)
+	}, sessionRoute, gvisorRoute, microvmRoute)
 }

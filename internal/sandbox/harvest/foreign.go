@@ -71,8 +71,9 @@ func (h *Harvest) AcceptSkip(untrusted Skip) error {
 // Accept takes a change from a guest.
 func (l *ChangeList) Accept(volume rootfs.Mount, untrusted Change, v Version) error {
 	rest, isInside := strings.CutPrefix(untrusted.Path, volume.Target+"/")
+	isInside = isInside && isRelative(rest, MaxDepth) || untrusted.Path == volume.Target
 	l.names += len(untrusted.Path)
-	if !(isInside && isRelative(rest, MaxDepth) || untrusted.Path == volume.Target) || len(l.Changes) == MaxChanges ||
+	if !isInside || len(l.Changes) == MaxChanges ||
 		l.names > MaxNames || !slices.Contains([]string{added, modified, deleted}, untrusted.Kind) {
 		return ErrImpossible
 	}

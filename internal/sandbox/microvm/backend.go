@@ -66,11 +66,13 @@ func (*backend) Borrow(*sandbox.Plan, sandbox.Loan) (sandbox.Box, error) {
 
 // Create returns a box that is ready, so that a pool has it booted before a job comes.
 func (b *backend) Create(ctx context.Context, plan *sandbox.Plan) (sandbox.Box, error) {
-	select {
-	case b.booting <- struct{}{}:
-		defer func() { <-b.booting }()
-	case <-ctx.Done():
-		return nil, context.Cause(ctx)
+	if !plan.Lasting { // a session is never a spare, and does not queue behind them
+		select {
+		case b.booting <- struct{}{}:
+			defer func() { <-b.booting }()
+		case <-ctx.Done():
+			return nil, context.Cause(ctx)
+		}
 	}
 	files, err := b.bootFiles(ctx)
 	if err != nil {

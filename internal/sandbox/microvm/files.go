@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"path"
 
 	"github.com/gojail/gojail/internal/fault"
 	"github.com/gojail/gojail/internal/sandbox"
@@ -70,8 +71,12 @@ func (f files) collect(request wire.Request, collector *harvest.Collector, withC
 
 func (c *call) accept(collector *harvest.Collector, found *harvest.Harvest, r wire.Reply, withContent bool) error {
 	isFile, name := r.Kind == wire.Regular || r.Kind == wire.Executable, string(r.Name)
+	var size int64
+	if isFile && withContent {
+		size = r.Number
+	}
 	switch {
-	case isFile && withContent && r.Size != r.Number || !(isFile && withContent) && r.Size != 0:
+	case r.Size != size:
 		return harvest.ErrImpossible
 	case r.Kind == wire.Directory:
 		return collector.AcceptDirectory(found, name)
@@ -171,6 +176,9 @@ func (f files) Patch(ctx context.Context, volume rootfs.Mount) (string, error) {
 			if sides[i].Content, err = c.content(r, harvest.MaxPatch); err != nil {
 				return "", err
 			}
+		}
+		if volume.IsFile { // whose name on the host the guest does not know
+			name = path.Base(volume.Source)
 		}
 		if err := text.Accept(name, sides[0], sides[1]); errors.Is(err, harvest.ErrImpossible) {
 			return "", c.fail(err)

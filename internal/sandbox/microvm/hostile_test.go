@@ -18,6 +18,7 @@ import (
 	"github.com/gojail/gojail/internal/sandbox/microvm/wire"
 	"github.com/gojail/gojail/internal/testenv"
 	"github.com/gojail/gojail/internal/text/gitpatch"
+	"github.com/gojail/gojail/rootfs"
 )
 
 func wantLost(t *testing.T, b *box) {
@@ -187,6 +188,14 @@ func TestAGuestsPatchNamesOnlyWhatItMay(t *testing.T) {
 		if (err == nil) != isTaken || (patch != "") != isTaken {
 			t.Errorf("%s: got %q, %v", list, patch, err)
 		}
+	}
+}
+
+func TestThePatchOfOneFileHasItsName(t *testing.T) {
+	b := fakeBox(t, false, map[wire.Op]script{wire.Patch: says(addition("other", gitpatch.Regular) + "{}")})
+	patch, err := b.Files().Patch(t.Context(), rootfs.Mount{Source: "/home/notes.txt", IsFile: true})
+	if err != nil || !strings.HasPrefix(patch, "diff --git a/notes.txt ") {
+		t.Errorf("got %q, %v", patch, err)
 	}
 }
 

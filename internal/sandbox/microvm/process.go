@@ -59,14 +59,14 @@ func (b *box) Start(ctx context.Context, program *sandbox.Program) (_ sandbox.Pr
 	if info, err := program.Stdin.Stat(); err == nil && info.Size() <= maxStdinFile { // it may be nil
 		request.HasStdinFile, request.StdinSize = true, info.Size()
 	}
-	if err := p.streams.open(program, &request); err != nil {
+	if err := p.openStreams(program, &request); err != nil {
 		return nil, &sandbox.StepError{Step: "create the pipes", Err: err}
 	}
 	if !b.plan.Lasting { // a session's guest outlasts a step that is canceled
 		defer context.AfterFunc(ctx, b.Kill)()
 	}
 	if err := p.launch(program, &request); err != nil {
-		p.streams.close()
+		p.closeStreams()
 		return nil, err
 	}
 	b.mutex.Lock()
@@ -254,7 +254,7 @@ func (p *process) Close() {
 		} else {
 			p.box.Kill()
 		}
-		p.streams.close()
+		p.closeStreams()
 		p.box.mutex.Lock()
 		defer p.box.mutex.Unlock()
 		delete(p.box.processes, p)

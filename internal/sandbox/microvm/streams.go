@@ -40,7 +40,7 @@ func (o *output) Write(chunk []byte) (int, error) {
 	return n, err
 }
 
-func (s *streams) open(program *sandbox.Program, request *wire.Program) error {
+func (s *streams) openStreams(program *sandbox.Program, request *wire.Program) error {
 	pipes, theirs, err := stdio.NewPipes(stdio.Options{Merged: request.Merged, Channel: request.Channel, UID: -1})
 	if err != nil {
 		return err
@@ -63,7 +63,7 @@ func (s *streams) open(program *sandbox.Program, request *wire.Program) error {
 	for which, fd := range fds {
 		own, err := unix.FcntlInt(uintptr(fd), unix.F_DUPFD_CLOEXEC, 0)
 		if err != nil {
-			s.close()
+			s.closeStreams()
 			return err
 		}
 		_ = unix.SetNonblock(own, true) // so that closing it ends a wait
@@ -72,7 +72,7 @@ func (s *streams) open(program *sandbox.Program, request *wire.Program) error {
 	return nil
 }
 
-func (s *streams) close() {
+func (s *streams) closeStreams() {
 	s.pipes.Close()
 	for _, end := range s.ends {
 		_ = end.Close() // it may be nil, or closed already

@@ -42,7 +42,7 @@ func newSession(b *box) *session {
 
 func (s *session) createGroup() error {
 	limits := groupLimits(s.box.plan.Limits)
-	limits.Memory = withoutHeadroom(limits.Memory)
+	limits.Memory, _ = s.headroom()
 	group, err := s.box.backend.cgroups.Create(limits)
 	if err != nil {
 		return &sandbox.StepError{Step: sandbox.StepCreateCgroup, Err: err}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/gob"
+	"errors"
 	"io"
 	"os"
 	"runtime/debug"
@@ -194,7 +195,7 @@ func (o *output) Read(buffer []byte) (n int, err error) {
 		defer o.mutex.Unlock()
 		n, err = unix.Read(int(fd), buffer)
 		o.taken += int64(max(n, 0))
-		return err != unix.EAGAIN
+		return !errors.Is(err, unix.EAGAIN)
 	})
 	if closed != nil || n <= 0 {
 		return 0, io.EOF
