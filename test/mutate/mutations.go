@@ -153,7 +153,7 @@ func mutations() []mutation {
 		replace("URL rules", "TestURLRulesNarrowAHost", egress+"inspect.go", "case isNarrowed && !slices", "case false && !slices"),
 		without("one reading of a path", "TestURLRulesNarrowAHost", egress+"path.go", `return "", errors.New("the path has a segment`),
 		replace("output limit", "TestLimitOutput", "internal/run/streams.go", "transcript.Length > limit", "false"),
-		replace("channel in the jail's network", "TestWallSessionsChannelIsOfItsOwnNetwork", "internal/sandbox/namespaces/process.go",
+		replace("channel in the jail's network", "TestWallSessionsChannelIsOfItsOwnNetwork", "internal/sandbox/namespaces/streams.go",
 			"if !p.walls.Plan.Channel {", "if true {").once(),
 		replace("guest's read-only volumes", takenOver, microvm+"exports.go", "Writable: writes,", "Writable: m.Private,").in(microvm),
 		replace("guest's covered files", takenOver, microvm+"exports.go", "inner.Kind == rootfs.Dir ||", "true ||").in(microvm),

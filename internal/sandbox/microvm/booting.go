@@ -33,7 +33,7 @@ func (m *monitor) awaitHello(ctx context.Context) error {
 			if isUp {
 				return nil
 			}
-			return m.bootFailure("the guest ended", "it takes a distribution's kernel of Linux 5.15 or later, and QEMU 7.2 or later")
+			return m.bootFailure("the guest ended", "try another --kernel; Debian's 6.1 and 6.12 are tested, with QEMU 7.2")
 		case <-ctx.Done():
 			return context.Cause(ctx)
 		case <-ticker.C:

@@ -3,13 +3,7 @@ package namespaces
 import (
 	"context"
 	"errors"
-	"os"
-	"slices"
-	"strconv"
-	"syscall"
 	"time"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/gojail/gojail/internal/sandbox"
 	"github.com/gojail/gojail/internal/sandbox/cgroup"
@@ -61,31 +55,6 @@ func (b *box) newProcess() *process {
 		p.tracer = startTracer(listener, b.plan.Filter)
 	}}
 	return p
-}
-
-// NewPipes makes a process's streams, which belong to the user that it is on the host.
-func NewPipes(plan *sandbox.Plan) (_ *stdio.Pipes, theirs []int, _ error) {
-	options := stdio.Options{Merged: plan.Merged, Channel: plan.Channel, UID: -1}
-	if owner := HostUser(); owner.Foreign {
-		options.UID, options.GID = owner.UID, owner.GID
-	}
-	pipes, theirs, err := stdio.NewPipes(options)
-	if err != nil {
-		return &stdio.Pipes{}, nil, &sandbox.StepError{Step: "create the pipes", Err: err}
-	}
-	return pipes, slices.Clip(theirs), nil
-}
-
-func (p *process) createPipes() (theirs []int, err error) {
-	p.pipes, theirs, err = NewPipes(p.walls.Plan)
-	return theirs, err
-}
-
-// replaceStreams is for a fork that comes with another's descriptors. It receives its own next.
-func (p *process) replaceStreams() (theirs []int, err error) {
-	p.control.Script.Step("receive the streams", "")
-	p.control.Script.CloseAllBut()
-	return p.createPipes()
 }
 
 func (p *process) createGroup() error {
@@ -145,18 +114,6 @@ func (p *process) confine(passed []int, ready func() []control.Handle) error {
 	return p.control.Pass(0, entrances...)
 }
 
-// remakeChannel replaces the socket with one of the box's own. Through one that was made outside, ioctl would show the host's network.
-func (p *process) remakeChannel() []control.Handle {
-	if !p.walls.Plan.Channel {
-		return nil
-	}
-	s := p.control.Script
-	s.Step("create the channel", "")
-	theirs, ours := s.SocketPair()
-	s.Call(unix.SYS_DUP3, theirs, sandbox.ChannelFD, 0)
-	return []control.Handle{{FD: ours, Take: p.pipes.AdoptChannel}}
-}
-
 func (p *process) launch(ctx context.Context, program *sandbox.Program) error {
 	if err := p.resize(ctx, program.Sizes); err != nil {
 		return err
@@ -213,63 +170,6 @@ func (p *process) explain(err error) error {
 		return sandbox.ErrOutOfMemory
 	}
 	return &sandbox.StepError{Step: "set up the jail", Err: err}
-}
-
-func (p *process) Streams() *stdio.Pipes { return p.pipes }
-
-func (p *process) Signal(signal syscall.Signal) error {
-	p.box.mutex.Lock()
-	defer p.box.mutex.Unlock()
-	if signal == unix.SIGINT && p.part != 0 {
-		defer p.signalMarked(signal)
-	} else if signal == unix.SIGINT && signalGroup(p.pidfd, signal) == nil {
-		return nil
-	}
-	err := unix.PidfdSendSignal(p.pidfd, signal, nil, 0)
-	if err == unix.ESRCH || err == unix.EBADF {
-		return os.ErrProcessDone
-	}
-	return err
-}
-
-// signalGroup signals the process group that a pidfd's process leads.
-func signalGroup(pidfd int, signal syscall.Signal) error {
-	const toProcessGroup = 4 // PIDFD_SIGNAL_PROCESS_GROUP, since Linux 6.9
-	err := unix.PidfdSendSignal(pidfd, signal, nil, toProcessGroup)
-	if err != unix.EINVAL {
-		return err
-	}
-	info, _ := sysfile.Read(unix.AT_FDCWD, "/proc/self/fdinfo/"+strconv.Itoa(pidfd))
-	if pid := int(sysfile.Number(info, "Pid:")); pid > 1 { // -1 once the process is gone
-		return unix.Kill(-pid, signal)
-	}
-	return unix.ESRCH
-}
-
-func (p *process) Kill(end sandbox.End) {
-	p.box.mutex.Lock()
-	defer p.box.mutex.Unlock()
-	p.kill(end)
-}
-
-func (p *process) kill(end sandbox.End) {
-	if p.killedFor != 0 || p.isClosed {
-		return
-	}
-	p.killedFor, p.killedAt = end, time.Now()
-	switch {
-	case p.box.session == nil:
-		_ = unix.PidfdSendSignal(p.box.initFD, unix.SIGKILL, nil, 0)
-	case p.group.Has(cgroup.Pids) && p.part == 0:
-		_ = unix.PidfdSendSignal(p.pidfd, unix.SIGKILL, nil, 0)
-		p.group.Kill()
-	default:
-		_ = unix.PidfdSendSignal(p.pidfd, unix.SIGKILL, nil, 0)
-		p.killMarked()
-	}
-	if p.limits.CPUs < 1 && p.part == 0 {
-		p.group.Unthrottle()
-	}
 }
 
 func (p *process) Lingers() bool {
