@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -129,7 +130,16 @@ func TestWallInitKeepsNothingOfTheCallers(t *testing.T) {
 func TestWallSiblingsAreReapedAndEnded(t *testing.T) {
 	onEachRoute(t, func(t *testing.T, via route) {
 		seconds := uniqueSeconds()
-		via.probe(t, jail.Spec{}, fmt.Sprintf(`
+		spec, marker := marked(jail.Spec{})
+		// A sibling that is not reaped keeps its jail from ending, for as long as the template lives.
+		alarm := time.AfterFunc(2*testenv.Patience(), func() {
+			t.Error(testenv.Reached + ", and its jail does not end")
+			for _, pid := range processesShowing(marker) {
+				_ = unix.Kill(pid, unix.SIGKILL)
+			}
+		})
+		t.Cleanup(func() { alarm.Stop() }) // after the pool is closed
+		via.probe(t, spec, fmt.Sprintf(`
 def sibling():
     return ctypes.PyDLL(None).syscall(*map(ctypes.c_long, (%d, %d, 0, 0, 0, 0)))
 if (gone := sibling()) == 0:
