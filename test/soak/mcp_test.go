@@ -20,7 +20,7 @@ func TestMixedJobsOverMCP(t *testing.T) {
 	server := harness.Command(t, "mcp", "--jobs", "4", "--timeout", testenv.Patience().String())
 	session, err := mcp.NewClient(&mcp.Implementation{Name: "soak"}, nil).Connect(t.Context(), &mcp.CommandTransport{Command: server}, nil)
 	testenv.Check(t, err)
-	memory := make([]int, max(*jobs/5, 300))
+	memory := make([]int, max(*jobs/5, 500))
 	var next atomic.Int64
 	var all sync.WaitGroup
 	for range callers {
